@@ -1,4 +1,4 @@
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
 
@@ -12,18 +12,30 @@ def hub():
         yield github
 
 
+@pytest.fixture(params=["memory", "real"])
+def backend(request):
+    """In memory, then on the Firestore emulator and real Redis. A module can name just one."""
+    return request.param
+
+
 @pytest.fixture
-def world(hub):
-    """Webhooks are handled as they come, and the guard's passes run after each."""
-    world = World(**hub.settings(), service_url="https://guard.example")
-    hub.now = lambda: world.clock.now / 1000
+def world(request, hub, backend):
+    """Each webhook is handled as it comes, with all the work that follows from it."""
+    real = {"store": "firestore", "cache": "redis_cache"} if backend == "real" else {}
+    backends = {name: request.getfixturevalue(fixture) for name, fixture in real.items()}
+    world = World(**backends, **hub.settings(), service_url="https://guard.example")
+    hub.share_clock(world.clock)
 
     def deliver(headers, body):
         response = world.request("POST", "/api/github/webhook", headers=headers, data=body)
-        for message in world.topics.pull(world.settings.github_topic):
-            world.push(message.data)
         world.settle()
         return response
 
     hub.deliver = deliver
     return world
+
+
+@pytest.fixture(params=["in order", "backwards"])
+def either_order(request, hub):
+    """A block whose webhooks come as things happen, or only after it and last first."""
+    return nullcontext if request.param == "in order" else lambda: hub.webhooks.held(reversed)

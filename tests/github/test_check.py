@@ -3,13 +3,21 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from presubmit_guard.github.check import LEASE_MS
 from tests.support import REPO, SHA
 from tests.support.world import Died
 
+pytestmark = pytest.mark.parametrize("backend", ["memory"])
+
+LEASE_MS = 45_000
+
 
 def states(hub):
-    return [check.get("conclusion", check["status"]) for check in hub.checks]
+    return [check["conclusion"] or check["status"] for check in hub.checks]
+
+
+def writes(hub):
+    """Those that GitHub took in, whether or not it then found them valid."""
+    return sum("/check-runs" in call.path and call.status != 403 for call in hub.api.calls)
 
 
 def test_the_check_is_in_progress_until_the_verdict(world, hub):
@@ -21,7 +29,7 @@ def test_the_check_is_in_progress_until_the_verdict(world, hub):
     )
     world.report("a", "neutral")
     world.settle()
-    assert (states(hub), hub.check_calls) == (["success"], 2)
+    assert (states(hub), writes(hub)) == (["success"], 2)
     world.tick(1)
     assert world.cost(lambda: world.tick(1))["reads"] == 3
 
@@ -60,20 +68,21 @@ def test_900_reports_take_a_handful_of_writes_and_the_last_outlasts_a_rate_limit
         world.report(name, status)
         if index % 20 == 0:
             world.settle()
-    hub.limited_until = hub.now() + 300
+    hub.api.limited_until = hub.now() + 300
     assert (world.verdict(), hub.state) == ("passed", "in_progress")
     for _ in range(6):
         world.tick(1)
-    assert (hub.state, hub.check_calls, hub.calls_while_limited) == ("success", 2, 1)
+    assert (hub.state, writes(hub), hub.api.calls_while_limited) == ("success", 2, 1)
 
 
 def test_one_rate_limit_holds_back_every_commit(world, hub):
-    hub.limited_until = hub.now() + 60
-    for sha in SHA, "b" * 40:
+    other = hub.push("other")
+    hub.api.limited_until = hub.now() + 60
+    for sha in SHA, other:
         world.plan("a", sha=sha)
         world.settle()
     world.tick(2)
-    assert (hub.calls_while_limited, len(hub.checks)) == (1, 2)
+    assert (hub.api.calls_while_limited, len(hub.checks)) == (1, 2)
 
 
 def test_an_outage_longer_than_a_token_delays_the_check_and_not_the_guard(world, hub):
@@ -99,7 +108,7 @@ def test_a_slow_success_does_not_land_on_a_reopened_guard(world, hub, stall_ms):
         world.report("a", "running", 2)
         world.settle()
 
-    hub.before_write.append(reopen)
+    hub.api.before_check_write.append(reopen)
     world.settle()
     assert (states(hub)[0], hub.state) == ("success", "in_progress")
 
@@ -113,7 +122,7 @@ def test_a_creation_that_outlives_its_lease_is_neither_green_nor_the_last_word(w
         world.report("a", "failure", 2)
         world.settle()
 
-    hub.before_write.append(fail_meanwhile)
+    hub.api.before_check_write.append(fail_meanwhile)
     world.settle()
     assert states(hub) == ["failure", "in_progress", "failure"]
 
@@ -161,11 +170,11 @@ def test_a_check_that_github_refuses_is_tried_ever_more_rarely(world, hub):
     world.plan("a", sha="0" * 40)
     for _ in range(120):
         world.tick(1)
-    assert 2 < hub.check_calls < 10
+    assert 2 < writes(hub) < 10
 
 
 def test_rerunning_the_whole_suite_is_the_button_too(world, hub):
     world.plan("a")
     world.report("a", "failure")
-    hub.webhook("check_suite", "rerequested", check_suite={"head_sha": SHA})
+    hub.rerequest_suite()
     assert world.verdict() == "pending"

@@ -4,7 +4,7 @@ from presubmit_guard.local.stack import Stack
 from presubmit_guard.local.topics import loopback_session
 from presubmit_guard.settings import PREFIX
 from tests.support import eventually, queries
-from tests.support.github import FakeGitHub
+from tests.support.github import FakeGitHub, plan, workflow
 
 
 def test_from_opened_to_red_to_the_button_to_green(emulators, redis_client, project, tmp_path):
@@ -16,21 +16,17 @@ def test_from_opened_to_red_to_the_button_to_green(emulators, redis_client, proj
             hub.deliver = lambda head, body: session.post(
                 url, body, headers=head
             ).raise_for_status()
-            hub.plans["refs/heads/main"] = "stages: [{name: test, jobs: [ci / build, ci / test]}]"
+            hub.configure(plan("ci / build", "ci / test"), ci=workflow("ci", ["build", "test"]))
 
-            hub.open_pull_request()
+            run = hub.open_pull_request().run()
             eventually(lambda: hub.state == "in_progress")
-            run = hub.start_run("ci")
-            hub.job(run, "build", "success")
-            hub.job(run, "test", "failure")
-            hub.end_run(run)
+            run.play(test="failure")
             eventually(lambda: hub.state == "failure")
-            assert "- ` ci / test ` failed ([log](https://github.example/job/" in hub.summary
+            assert "- ` ci / test ` failed ([log](https://github.example/" in hub.summary
 
             hub.press("Re-run failed")
             eventually(lambda: hub.reruns)
-            hub.job(run, "test", "success")
-            hub.end_run(run)
+            run.play()
             eventually(lambda: hub.state == "success")
 
     assert [check["conclusion"] for check in hub.checks] == ["failure", "success"]

@@ -1,0 +1,113 @@
+"""GitHub Actions: which runs an event starts, their concurrency groups, and workflows' records."""
+
+from typing import NamedTuple
+
+from tests.support.github.files import workflow_path
+from tests.support.github.runs import Run
+from tests.support.github.site import OWNER, step
+from tests.support.github.workflows import read_workflow, workflows_in
+
+_RULESET_EVENTS = ("pull_request", "pull_request_target", "merge_group")
+
+
+class Trigger(NamedTuple):
+    event: str
+    sha: str
+    branch: str
+    files: dict  # Where GitHub looks for the workflows.
+    owner: str = OWNER
+    number: int | None = None  # Of the pull request.
+    title: str | None = None
+
+    @property
+    def context(self):
+        ref_name = f"{self.number}/merge" if self.number else self.branch
+        return {
+            "github.actor": "octocat",
+            "github.event_name": self.event,
+            "github.event.pull_request.number": self.number,
+            "github.head_ref": self.number and self.branch,
+            "github.ref": f"refs/{'pull' if self.number else 'heads'}/{ref_name}",
+            "github.ref_name": ref_name,
+            "github.sha": self.sha,
+        }
+
+
+class Actions:
+    def __init__(self, site):
+        self.site = site
+        self.runs = {}  # By id, oldest first.
+        self.forks_need_approval = False
+        self.recorded_names = {}  # By path, where a workflow's record has kept some other name.
+        self._required = {}  # By path: a ruleset's workflows, which live in another repository.
+        self._first_seen = {}  # By path: each workflow's id, and its name at the time.
+
+    def require(self, file, text):
+        self._required[workflow_path(file)] = read_workflow(workflow_path(file), text)
+
+    def fire(self, trigger, action, branch, changed):
+        """Start the workflows that the event triggers. See `Workflow.is_triggered`."""
+        required = self._required.values() if trigger.event in _RULESET_EVENTS else ()
+        for workflow in (*workflows_in(trigger.files), *required):
+            if workflow.is_triggered(trigger.event, action, branch, changed):
+                self._start(workflow, trigger)
+
+    def start(self, file, trigger):
+        path = workflow_path(file)
+        workflow = self._required.get(path) or read_workflow(path, trigger.files[path])
+        assert trigger.event in workflow.on, f"{path} does not run on {trigger.event}"
+        return self._start(workflow, trigger)
+
+    def latest(self, file, event, sha):
+        wanted = workflow_path(file), event, sha
+        runs = reversed(self.runs.values())
+        found = (r for r in runs if (r.workflow.path, r.trigger.event, r.trigger.sha) == wanted)
+        run = next(found, None)
+        assert run, f"no run of {wanted} has started"
+        return run
+
+    def delete(self, run):
+        del self.runs[run.id], self.site.records.runs[run.id]
+
+    def others_in_group(self, run):
+        same = (each for each in self.runs.values() if run.group and each.group == run.group)
+        return [each for each in same if each is not run and not each.has_ended]
+
+    def leave_group(self, run):
+        others = self.others_in_group(run)
+        if others and all(each.status == "pending" for each in others):
+            others[0].admit()
+
+    def pulls_listed_for(self, trigger):
+        """A run lists every open pull request from its branch, whichever started it. No fork's."""
+        return [
+            {"number": pull["number"], "head": pull["head"], "base": pull["base"]}
+            for pull in self.site.records.pulls.values()
+            if pull["state"] == "open" and trigger.owner == OWNER
+            if pull["head"]["label"] == f"{OWNER}:{trigger.branch}"
+        ]
+
+    def workflow_record(self, workflow):
+        """There is one for all branches, so its name need not be that in a commit's own file."""
+        path = workflow.path
+        if path not in self._first_seen:
+            self._first_seen[path] = self.site.new_id(), workflow
+        id, named_by = self._first_seen[path]
+        if text := self.site.files_on(self.site.default_branch).get(path):
+            named_by = read_workflow(path, text)
+        name = self.recorded_names.get(path, named_by.name)
+        return {"id": id, "name": name, "path": path, "state": "active"}
+
+    def workflow_records(self):
+        """Those of the default branch and those that have run, but not a ruleset's."""
+        known = {path: workflow for path, (_, workflow) in self._first_seen.items()}
+        known |= {w.path: w for w in workflows_in(self.site.files_on(self.site.default_branch))}
+        return [self.workflow_record(w) for path, w in known.items() if path not in self._required]
+
+    @step
+    def _start(self, workflow, trigger):
+        run = Run(self, workflow, trigger)
+        self.runs[run.id] = run
+        from_fork = trigger.owner != OWNER and trigger.event != "pull_request_target"
+        run.request(needs_approval=from_fork and self.forks_need_approval)
+        return run

@@ -1,0 +1,32 @@
+"""The text of the files that tests commit."""
+
+import yaml
+
+PLAN_FILE = ".github/presubmit-guard.yml"
+WORKFLOWS = ".github/workflows/"
+
+
+def workflow_path(file):
+    return f"{WORKFLOWS}{file}.yml"
+
+
+def plan(*jobs, **options):
+    """A plan file with one stage."""
+    return yaml.safe_dump(options | {"stages": [{"name": "test", "jobs": list(jobs)}]})
+
+
+def workflow(name, jobs, on="pull_request", run_name=None, group=None, cancel_in_progress=True):
+    """A workflow file. `jobs` lists ids, or maps them to keys such as `name` and `needs`."""
+    jobs = jobs if isinstance(jobs, dict) else {key: {} for key in jobs}
+    content = {
+        "name": name,
+        "run-name": run_name,
+        "on": on,
+        "concurrency": group and {"group": group, "cancel-in-progress": cancel_in_progress},
+        "jobs": {
+            key: job | {"runs-on": "ubuntu-latest", "steps": [{"run": "make"}]}
+            for key, job in jobs.items()
+        },
+    }
+    text = yaml.safe_dump({key: value for key, value in content.items() if value}, sort_keys=False)
+    return text.replace("'on':", "on:", 1)  # As people write it, which YAML 1.1 reads as `true`.

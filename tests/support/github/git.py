@@ -1,0 +1,66 @@
+"""Commits with their files, and the differences between them. Merges never conflict."""
+
+import hashlib
+from typing import NamedTuple
+
+
+class Commit(NamedTuple):
+    parents: tuple
+    files: dict  # Text, by path.
+
+
+class Git:
+    def __init__(self):
+        self.commits = {}
+
+    def files(self, sha):
+        return self.commits[sha].files
+
+    def commit(self, parents, changes, sha=None):
+        """`changes` maps paths to their text, or to None to delete. A list just touches paths."""
+        sha = sha or hashlib.sha1(b"%d" % len(self.commits)).hexdigest()
+        if not isinstance(changes, dict):
+            changes = {path: f"{path} as of {sha}" for path in changes}
+        files = _applied(self.files(parents[0]) if parents else {}, changes)
+        self.commits[sha] = Commit(tuple(parents), files)
+        return sha
+
+    def merge(self, base, head):
+        return self.commit([base, head], self.changes(base, head))
+
+    def merged_files(self, base, head):
+        return _applied(self.files(base), self.changes(base, head))
+
+    def history(self, sha):
+        """The commit and its ancestors, nearest first."""
+        found = [sha]
+        for each in found:
+            found += (parent for parent in self.commits[each].parents if parent not in found)
+        return found
+
+    def merge_base(self, base, head):
+        of_base = set(self.history(base))
+        shared = [sha for sha in self.history(head) if sha in of_base]
+        return max(shared, key=lambda sha: len(self.history(sha)))
+
+    def changes(self, base, head):
+        """What `head` has changed since it left `base`, as in `git diff base...head`."""
+        old, new = self.files(self.merge_base(base, head)), self.files(head)
+        return {path: new.get(path) for path in old | new if old.get(path) != new.get(path)}
+
+    def diff(self, base, head):
+        """The same, as the API lists it. A text that has only moved is a rename."""
+        old, changes = self.files(self.merge_base(base, head)), self.changes(base, head)
+        gone = {old[path]: path for path, text in changes.items() if text is None}
+        listed = {}
+        for path, text in sorted(changes.items()):
+            status = "removed" if text is None else "modified" if path in old else "added"
+            listed[path] = {"filename": path, "status": status}
+            if status == "added" and text in gone:
+                listed[path] |= {"status": "renamed", "previous_filename": gone.pop(text)}
+        moved = {file.get("previous_filename") for file in listed.values()}
+        return [file for path, file in listed.items() if path not in moved]
+
+
+def _applied(files, changes):
+    return {path: text for path, text in (files | changes).items() if text is not None}

@@ -1,0 +1,18 @@
+"""The API as a WSGI app, for a product that needs a URL."""
+
+from werkzeug import Request, Response
+
+
+def wsgi_app(api):
+    @Request.application
+    def app(request):
+        answer = api.request(
+            request.method,
+            request.base_url,
+            headers=dict(request.headers),
+            params=request.args.to_dict(),
+            json=request.get_json(force=True, silent=True),
+        )
+        return Response(answer.content, answer.status_code, dict(answer.headers))
+
+    return app

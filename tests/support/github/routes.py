@@ -1,0 +1,188 @@
+"""The REST endpoints under `/repos/{owner}/{repo}`, as https://docs.github.com/rest gives them."""
+
+import base64
+import re
+from typing import NamedTuple
+
+from tests.support.github.credentials import APP_ID, INSTALLATION_ID
+from tests.support.github.site import Refused, repository
+
+_ROUTES = []
+
+
+class Page(NamedTuple):
+    """A list that is served in pages: bare, or under `key` with its `total_count`."""
+
+    items: list
+    key: str | None = None
+
+
+def route(method, pattern):
+    def register(view):
+        _ROUTES.append((method, re.compile(pattern), view))
+        return view
+
+    return register
+
+
+def not_found():
+    raise Refused(404, "Not Found")
+
+
+class Routes:
+    """Answers one call. Reads come from `records`, which may be stale; writes act on the hub."""
+
+    def __init__(self, hub, records, query, body, accept):
+        self._hub, self._git, self._records = hub, hub.site.git, records
+        self._query, self._body, self._accept = query, body, accept
+
+    def answer(self, method, path):
+        for wanted, pattern, view in _ROUTES:
+            if wanted == method and (match := pattern.fullmatch(path)):
+                return view(self, *match.groups())
+        return not_found()
+
+    @route("GET", "")
+    def repository(self):
+        return repository() | {"default_branch": self._hub.site.default_branch}
+
+    @route("GET", "/installation")
+    def installation(self):
+        return {"id": INSTALLATION_ID, "app_id": APP_ID}
+
+    @route("GET", "/contents/(.+)")
+    def contents(self, path):
+        sha = self._resolve(self._query.get("ref", self._hub.site.default_branch))
+        if (text := self._git.files(sha).get(path)) is None:
+            not_found()
+        if "raw" in self._accept:
+            return text.encode()
+        content = base64.encodebytes(text.encode()).decode()
+        return {"type": "file", "path": path, "encoding": "base64", "content": content}
+
+    @route("GET", "/git/ref/heads/(.+)")
+    def ref(self, branch):
+        sha = self._records.branches.get(branch) or not_found()
+        return {"ref": f"refs/heads/{branch}", "object": {"type": "commit", "sha": sha}}
+
+    @route("GET", r"/compare/(.+)\.\.\.(.+)")
+    def compare(self, base, head):
+        base, head = self._resolve(base), self._resolve(head)
+        return {
+            "base_commit": {"sha": base},
+            "merge_base_commit": {"sha": self._git.merge_base(base, head)},
+            "files": self._git.diff(base, head)[:300],
+        }
+
+    @route("GET", "/pulls")
+    def pulls(self):
+        state, head = self._query.get("state", "open"), self._query.get("head", "")
+        return Page(
+            [
+                pull
+                for pull in reversed(self._records.pulls.values())
+                if state in ("all", pull["state"])
+                if ":" not in head or head == pull["head"]["label"]  # Ignored without an owner.
+                if self._query.get("base") in (None, pull["base"]["ref"])
+            ]
+        )
+
+    @route("GET", r"/pulls/(\d+)")
+    def pull(self, number):
+        return self._pull(number) | {"changed_files": len(self._diff(number))}
+
+    @route("GET", r"/pulls/(\d+)/files")
+    def pull_files(self, number):
+        return Page(self._diff(number)[:3000])
+
+    @route("GET", r"/issues/(\d+)/events")
+    def pull_events(self, number):
+        return Page(self._records.pull_events.get(self._pull(number)["number"], ()))
+
+    @route("GET", "/actions/workflows")
+    def workflows(self):
+        return Page(self._hub.actions.workflow_records(), "workflows")
+
+    @route("GET", "/actions/workflows/([^/]+)")
+    def workflow(self, id_or_file):
+        for record in self._hub.actions.workflow_records():
+            if id_or_file in (str(record["id"]), record["path"].rpartition("/")[2]):
+                return record
+        return not_found()
+
+    @route("GET", "/actions/runs")
+    def runs(self):
+        runs = [attempts[-1] for attempts in reversed(self._records.runs.values())]
+        for name, field in ("head_sha", "head_sha"), ("event", "event"), ("branch", "head_branch"):
+            runs = [run for run in runs if self._query.get(name) in (None, run[field])]
+        return Page(runs, "workflow_runs")
+
+    @route("GET", r"/actions/runs/(\d+)")
+    def run(self, id):
+        return (self._records.runs.get(int(id)) or not_found())[-1]
+
+    @route("GET", r"/actions/runs/(\d+)/attempts/(\d+)")
+    def attempt(self, id, number):
+        if not 1 <= int(number) <= self.run(id)["run_attempt"]:
+            not_found()
+        attempt = self._records.runs[int(id)][int(number) - 1]
+        # The docs promise the run's own `created_at` only on the run, so this is the attempt's.
+        return attempt | {"created_at": attempt["run_started_at"]} if int(number) > 1 else attempt
+
+    @route("GET", r"/actions/runs/(\d+)/attempts/(\d+)/jobs")
+    def attempt_jobs(self, id, number):
+        wanted = int(id), self.attempt(id, number)["run_attempt"]
+        jobs = self._records.jobs.values()
+        return Page([job for job in jobs if (job["run_id"], job["run_attempt"]) == wanted], "jobs")
+
+    @route("GET", r"/actions/runs/(\d+)/jobs")
+    def latest_jobs(self, id):
+        return self.attempt_jobs(id, self.run(id)["run_attempt"])
+
+    @route("POST", r"/actions/runs/(\d+)/rerun")
+    def rerun(self, id):
+        self._live_run(id).rerun()
+
+    @route("POST", r"/actions/runs/(\d+)/rerun-failed-jobs")
+    def rerun_failed(self, id):
+        self._live_run(id).rerun_failed()
+
+    @route("POST", r"/actions/jobs/(\d+)/rerun")
+    def rerun_job(self, id):
+        job = self._records.jobs.get(int(id)) or not_found()
+        run = self._live_run(job["run_id"])
+        if not run.has_ended:
+            raise Refused(403, "The workflow run containing this job is already running")
+        if job["run_attempt"] != run.attempt:
+            raise Refused(403, "Only jobs from the current attempt can be re-run")
+        run.rerun_job(next(leg for leg, each in run.jobs.items() if each is job))
+
+    @route("POST", r"/actions/runs/(\d+)/cancel")
+    def cancel(self, id):
+        self._live_run(id).cancel()
+
+    @route("POST", "/check-runs")
+    def create_check(self):
+        return self._hub.check_runs.create(self._body)
+
+    @route("PATCH", r"/check-runs/(\d+)")
+    def update_check(self, id):
+        return self._hub.check_runs.update(int(id), self._body)
+
+    def _resolve(self, ref):
+        if ref in self._git.commits:
+            return ref
+        branch = ref.removeprefix("refs/").removeprefix("heads/")
+        return self._records.branches.get(branch) or not_found()
+
+    def _pull(self, number):
+        return self._records.pulls.get(int(number)) or not_found()
+
+    def _diff(self, number):
+        pull = self._pull(number)
+        base = pull["base"]
+        base_sha = self._resolve(base["ref"]) if pull["state"] == "open" else base["sha"]
+        return self._git.diff(base_sha, pull["head"]["sha"])
+
+    def _live_run(self, id):
+        return self._hub.actions.runs.get(int(id)) or not_found()
