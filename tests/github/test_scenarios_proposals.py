@@ -221,6 +221,7 @@ def test_rerunning_another_bases_run_does_not_make_it_this_ones(world, hub, pull
     pull.retarget("old")
     weak = pull.start_run().play()
     pull.retarget("main")
+    world.tick(1)  # A run created seconds after a retarget could still be for the base before.
     weak.rerun()
     weak.play()
     assert shown(world, hub) == RED

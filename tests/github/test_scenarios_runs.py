@@ -309,7 +309,11 @@ def test_excusing_a_failure_does_not_excuse_what_it_kept_from_running(world, hub
 def test_without_the_file_any_earlier_failure_may_have_caused_a_skip(world, hub, jobs, expected):
     hub.configure(plan(MAY_SKIP))
     hub.actions.require("ci", workflow("ci", jobs))
-    hub.open_pull_request().run().play(other="failure", a="skipped")
+    run = hub.open_pull_request().run()
+    for job in jobs:
+        run.finish(job, "skipped" if job == "a" else "failure")
+        world.tick(1)
+    run.end()
     assert shown(world, hub) == expected
     assert ("other" in notes_on(world, "ci / a")) is (expected == RED)
 

@@ -12,12 +12,15 @@ def test_a_pass_under_an_old_branchs_workflow_replaces_no_failure(world, hub, ei
     hub.configure(branch="old", ci=workflow("ci", ["a"]).replace("make", "exit 0"))
     pull = hub.open_pull_request()
     pull.run().play(a="failure")
+    world.tick(1)
     with either_order():
         if how == "a retarget":
             pull.retarget("old")
             pull.close()
+            world.clock.now += 60_000
             pull.reopen()
             pull.run().play()
+            world.clock.now += 60_000
             pull.retarget("main")
         else:
             second = hub.open_pull_request(base="old")
