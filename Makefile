@@ -22,6 +22,7 @@ lint: $(VENV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 test-browser: $(VENV) $(REDIS)
 	$(BIN)/pytest -m browser $(ARGS)

@@ -26,7 +26,7 @@ data "archive_file" "bundle" {
 
   lifecycle {
     precondition {
-      condition     = contains(local.package_files, "presubmit_guard/service.py")
+      condition     = contains(local.package_files, "presubmit_guard/wiring.py")
       error_message = "The module needs the whole repository: end its source with //terraform."
     }
   }

@@ -32,6 +32,7 @@ locals {
     update = {
       MODE           = "private"
       EVENTS_TOPIC   = google_pubsub_topic.this["events"].name
+      GITHUB_TOPIC   = try(google_pubsub_topic.this["github"].name, null)
       SERVICE_URL    = try(coalesce(var.status_url, var.public_reads ? local.open_url : null), null)
       GITHUB_APP_ID  = try(var.github.app_id, null)
       GITHUB_API_URL = try(var.github.api_url, null)

@@ -7,7 +7,7 @@ locals {
 
   publishers = merge(
     { update = ["api", "update"], events = ["update"] },
-    local.has_github ? { github = ["open"] } : {},
+    local.has_github ? { github = ["open", "update"] } : {},
   )
 }
 

@@ -3,13 +3,12 @@
 import flask
 import functions_framework
 
-from presubmit_guard.api.app import App
 from presubmit_guard.runtime import Runtime
+from presubmit_guard.wiring import Wiring
 
-_runtime = Runtime()
-_app = App(_runtime.settings, _runtime.service)
+_app = Runtime(Wiring.app)
 
 
 @functions_framework.http
 def api(request: flask.Request) -> flask.typing.ResponseReturnValue:
-    return _app.answer(request)
+    return _app.get().answer(request)

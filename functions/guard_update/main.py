@@ -5,15 +5,15 @@ from cloudevents.http import CloudEvent
 
 from presubmit_guard import log
 from presubmit_guard.runtime import Runtime
-from presubmit_guard.subscription import process_presubmit_guard_update
+from presubmit_guard.wiring import Wiring
 
-_runtime = Runtime()
+_subscription = Runtime(Wiring.subscription)
 
 
 @functions_framework.cloud_event
 def guard_update(event: CloudEvent) -> None:
     try:
-        process_presubmit_guard_update(_runtime.service(), event.data)
+        _subscription.get().process_presubmit_guard_update(event.data)
     except Exception:
         log.exception("message.failed")
         raise

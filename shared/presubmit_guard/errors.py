@@ -1,44 +1,87 @@
-"""Every error the service raises on purpose. Adapters translate their drivers' errors to these."""
+"""Every error the service raises on purpose. Adapters translate their drivers' errors to these.
+
+Programs go by an error's `code` and `field`. Its text is for people, and is fit to show to them.
+"""
 
 
 class GuardError(Exception):
-    """Its message is fit to show to the caller: the field at fault, then the cause."""
-
     http_status = 500
+    code = "internal"
+    field: str | None = None
 
 
-class BadInput(GuardError):
+class Refusal(GuardError):
+    """The request is at fault, so sending it again will not help."""
+
+    field: str
+
+    def __init__(self, field: str, cause: str) -> None:
+        super().__init__(field, cause)
+        self.field = field
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.cause}"
+
+
+class BadInput(Refusal):
     http_status = 400
+    code = "bad_input"
 
 
-class Unauthenticated(GuardError):
+class Unauthenticated(Refusal):
     http_status = 401
+    code = "unauthenticated"
 
 
-class Forbidden(GuardError):
+class Forbidden(Refusal):
     http_status = 403
+    code = "forbidden"
 
 
-class NotFound(GuardError):
+class NotFound(Refusal):
     http_status = 404
+    code = "not_found"
 
 
-class Conflict(GuardError):
+class NoGuard(NotFound):
+    code = "no_guard"
+
+
+class NoJob(NotFound):
+    code = "no_job"
+
+
+class WrongMethod(Refusal):
+    http_status = 405
+    code = "wrong_method"
+
+
+class Conflict(Refusal):
     http_status = 409
+    code = "conflict"
 
 
-class TooLarge(GuardError):
+class TooLarge(Refusal):
     http_status = 413
+    code = "too_large"
 
 
 class Unavailable(GuardError):
     """A backend did not answer. A write may or may not have landed; a retry is safe."""
 
     http_status = 503
+    code = "unavailable"
 
 
 class LostRace(Unavailable):
     """A write's precondition failed: the document changed since it was read."""
+
+
+class NewerFormat(Unavailable):
+    """A later release wrote this document. Rewriting it could drop what that release added."""
+
+    code = "newer_format"
 
 
 class CacheDown(GuardError):

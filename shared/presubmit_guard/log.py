@@ -3,12 +3,19 @@
 import logging
 import sys
 from functools import partial
+from typing import Protocol
 
 import msgspec
 
-from presubmit_guard.rules.commit import Commit
-
 logger = logging.getLogger("presubmit_guard")
+
+
+class _Commit(Protocol):
+    @property
+    def repo(self) -> str: ...
+
+    @property
+    def sha(self) -> str: ...
 
 
 class _JsonLines(logging.Formatter):
@@ -27,7 +34,7 @@ def to_stdout() -> None:
     logger.propagate = False
 
 
-def _emit(level: int, event: str, commit: Commit | None = None, **fields: object) -> None:
+def _emit(level: int, event: str, commit: _Commit | None = None, **fields: object) -> None:
     if commit:
         fields = {"repo": commit.repo, "sha": commit.sha, **fields}
     logger.log(level, event, extra={"fields": fields}, exc_info=level >= logging.ERROR)

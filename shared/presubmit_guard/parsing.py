@@ -1,4 +1,4 @@
-"""Outside data to typed values, with errors in the form `field: cause`."""
+"""Outside data to typed values, with errors that name the field at fault."""
 
 import re
 from codecs import BOM_UTF8
@@ -17,7 +17,7 @@ def parse_json(data: bytes, into: type[T], what: str = "body") -> T:
     except msgspec.ValidationError as error:
         raise _explained(error, what) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise BadInput(f"{what}: not valid JSON in UTF-8 ({error})") from None
+        raise BadInput(what, f"not valid JSON in UTF-8 ({error})") from None
 
 
 def parse_text(data: object, into: type[T], what: str) -> T:
@@ -34,4 +34,4 @@ def _explained(error: msgspec.ValidationError, what: str) -> BadInput:
     if named := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", cause):
         field = f"{field}.{named[2][:100]}".removeprefix(".")
         cause = "unknown field" if named[1] == "contains unknown" else "is required"
-    return BadInput(f"{field or what}: {cause[0].lower()}{cause[1:300]}")
+    return BadInput(field or what, f"{cause[0].lower()}{cause[1:300]}")

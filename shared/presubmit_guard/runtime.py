@@ -1,15 +1,19 @@
-"""What a running function holds: its settings and its one service."""
+"""What a running function holds: its settings, and its part of the service."""
 
 import os
 import threading
+from collections.abc import Callable
+from typing import Generic, TypeVar
 
 from presubmit_guard import log
-from presubmit_guard.backends.firestore import FirestoreStore
-from presubmit_guard.backends.pubsub import PubSubBus
-from presubmit_guard.backends.redis import RedisCache
 from presubmit_guard.clock import SystemClock
-from presubmit_guard.service import Backends, Service
 from presubmit_guard.settings import Settings
+from presubmit_guard.storage.firestore import FirestoreStore
+from presubmit_guard.storage.pubsub import PubSubBus
+from presubmit_guard.storage.redis import RedisCache
+from presubmit_guard.wiring import Backends, Wiring
+
+T = TypeVar("T")
 
 
 def connect(settings: Settings) -> Backends:
@@ -23,18 +27,19 @@ def connect(settings: Settings) -> Backends:
     )
 
 
-class Runtime:
+class Runtime(Generic[T]):
     """Bad settings stop the function at import. Clients wait for the first request, because the
     server forks after import and gRPC does not survive a fork."""
 
-    def __init__(self) -> None:
+    def __init__(self, build: Callable[[Wiring], T]) -> None:
         log.to_stdout()
-        self.settings = Settings.from_environment(os.environ)
-        self._service: Service | None = None
+        self._settings = Settings.from_environment(os.environ)
+        self._build = build
+        self._built: T | None = None
         self._lock = threading.Lock()
 
-    def service(self) -> Service:
+    def get(self) -> T:
         with self._lock:
-            if self._service is None:
-                self._service = Service(self.settings, connect(self.settings))
-            return self._service
+            if self._built is None:
+                self._built = self._build(Wiring(self._settings, connect(self._settings)))
+            return self._built

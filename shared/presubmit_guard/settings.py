@@ -65,20 +65,19 @@ class Settings(Struct, frozen=True, kw_only=True):
             settings = parse_text(values, cls, "settings")
             settings._check(deployed="K_SERVICE" in environment)
         except BadInput as error:
-            field, _, cause = str(error).partition(":")
-            raise BadInput(f"{PREFIX}{field.upper()}:{cause}") from None
+            raise BadInput(PREFIX + error.field.upper(), error.cause) from None
         return settings
 
     def _check(self, deployed: bool) -> None:
         if self.mode is Mode.LOCAL and deployed:
-            raise BadInput("mode: `local` has no authentication and cannot be deployed")
+            raise BadInput("mode", "`local` has no authentication and cannot be deployed")
         needs_secret = self.mode is Mode.OPEN and (self.github_repos or not self.public_reads)
         if needs_secret and not self.github_webhook_secret:
-            raise BadInput("github_webhook_secret: is required in the open deployment")
+            raise BadInput("github_webhook_secret", "is required in the open deployment")
         if self.github_private_key and not self.github_app_id:
-            raise BadInput("github_app_id: is required beside the App's private key")
+            raise BadInput("github_app_id", "is required beside the App's private key")
         if (self.github_private_key or self.github_webhook_secret) and not self.github_repos:
-            raise BadInput("github_repos: must name the repositories that may use the App")
+            raise BadInput("github_repos", "must name the repositories that may use the App")
 
 
 def split_list(setting: str) -> frozenset[str]:

@@ -123,6 +123,7 @@ run "everything" {
         "update@sa.example roles/secretmanager.secretAccessor presubmit-guard-redis-password",
         "update@sa.example roles/secretmanager.secretAccessor presubmit-guard-github-private-key",
         "open@sa.example roles/pubsub.publisher presubmit-guard-github",
+        "update@sa.example roles/pubsub.publisher presubmit-guard-github",
         "open@sa.example roles/secretmanager.secretAccessor presubmit-guard-github-webhook-secret",
     ]))
     error_message = "Each account has these grants and no others."

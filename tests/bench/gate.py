@@ -6,13 +6,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from presubmit_guard.backends.firestore import FirestoreStore
-from presubmit_guard.guards.records import JobRecords, Versioned
-from presubmit_guard.guards.wakeups import PACE_MS
+from presubmit_guard.gate.wakeups import PACE_MS
 from presubmit_guard.local.stack import API
 from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.job import Attempt, PresubmitJob
+from presubmit_guard.rules.job import Execution, Job
 from presubmit_guard.rules.status import Status
+from presubmit_guard.storage.firestore import FirestoreStore
+from presubmit_guard.storage.records import Records
+from presubmit_guard.storage.store import Versioned
 from tests.bench.harness import RIVALS, peak_mib
 from tests.support import REPO, eventually, new_sha
 from tests.support.load import LoadClient
@@ -83,9 +84,9 @@ def _plan(stack, client, workload):
     shas, names = _shas(workload), _names(workload)
     for sha in shas:
         if workload.reported:
-            passed = (Attempt(number=1, created=0, status=Status.SUCCEEDED, reported=True),)
-            jobs = [PresubmitJob(name=name, revision=1, attempts=passed) for name in names]
-            records = JobRecords(FirestoreStore(stack.settings.project, stack.settings.database))
+            passed = (Execution(Status.SUCCEEDED, 1),)
+            jobs = [Job(name, 1, passed) for name in names]
+            records = Records(FirestoreStore(stack.settings.project, stack.settings.database))
             earlier = [Versioned(job, None) for job in jobs[: -workload.reported]]
             records.write(Commit(REPO, sha), earlier)
         plan = {"repo": REPO, "sha": sha, "stages": [{"name": "test", "jobs": names}]}

@@ -5,12 +5,12 @@ import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
-from presubmit_guard import subscription
 from presubmit_guard.local.process import HOST, Process, free_port
 from presubmit_guard.local.servers import FIRESTORE
 from presubmit_guard.local.stack import FUNCTIONS, UPDATE, Stack, backend_environment
 from presubmit_guard.local.topics import loopback_session
 from presubmit_guard.settings import PREFIX
+from presubmit_guard.web import subscription
 from tests.bench.rivals import ORDERED_TOPIC
 from tests.support import ROOT
 

@@ -8,7 +8,6 @@ the last job.
 
 import os
 import random
-import threading
 import time
 
 import msgspec
@@ -18,100 +17,100 @@ from google.cloud import firestore, pubsub_v1
 from msgspec.structs import replace
 
 from presubmit_guard import log
-from presubmit_guard.backends.bus import Message
-from presubmit_guard.backends.store import FORMAT, STAMP, Document, Snapshot, until_won
 from presubmit_guard.errors import Unavailable
-from presubmit_guard.guards.records import GUARDS, JOBS, GuardRecords, JobRecords, Versioned, job_id
-from presubmit_guard.guards.wakeups import DIRTY
-from presubmit_guard.rules.fold import Changes, fold
-from presubmit_guard.rules.guard import JobProgress, JobState
-from presubmit_guard.rules.job import Head, Report, apply_report
+from presubmit_guard.gate.ingest import Recorded
+from presubmit_guard.gate.wakeups import DIRTY
+from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.fold import fold
+from presubmit_guard.rules.job import Job, Report, apply_report
+from presubmit_guard.rules.progress import JobProgress, JobState
 from presubmit_guard.rules.status import Outcome, Status
-from presubmit_guard.runtime import Runtime
+from presubmit_guard.storage.bus import Message
+from presubmit_guard.storage.guards import GUARDS, Guards
+from presubmit_guard.storage.records import JOBS, Records, record_id
+from presubmit_guard.storage.store import FORMAT, STAMP, Document, Snapshot, Versioned, until_won
 
 ORDERED_TOPIC = "ordered-reports"
 TRIES = 10
 
 
-class RivalRuntime(Runtime):
-    def __init__(self):
-        super().__init__()
-        self._installed, self._install_lock = False, threading.Lock()
-
-    def service(self):
-        service, design = super().service(), os.environ["DESIGN"]
-        with self._install_lock:
-            if not self._installed and design == "recount":
-                service.passes = Recount(service)
-                service.reports._wakeups = PlainDebounce(service)
-            elif not self._installed:
-                service.transaction = Transaction(service)
-                service.reports = Ordered(service) if design == "ordered" else service.transaction
-            self._installed = True
-        return service
+def rewired(parts):
+    design = os.environ["DESIGN"]
+    if design == "recount":
+        parts.updates = Recount(parts)
+        parts.ingest._wakeups = PlainDebounce(parts)
+    else:
+        parts.transaction = Transaction(parts)
+        parts.ingest = Ordered(parts) if design == "ordered" else parts.transaction
+    return parts
 
 
-def publish(service, events):
+def publish(parts, events):
     if events:
         messages = [Message(msgspec.json.encode(event)) for event in events]
-        service.backends.bus.publish(service.settings.events_topic, messages)
+        parts.backends.bus.publish(parts.settings.events_topic, messages)
 
 
 class Transaction:
     """Job and guard in one Firestore transaction."""
 
-    def __init__(self, service):
-        self._service = service
-        self._client = firestore.Client(project=service.settings.project)
+    def __init__(self, parts):
+        self._parts = parts
+        self._client = firestore.Client(project=parts.settings.project)
 
-    def mark_conclusion(self, report):
+    def mark_conclusion(self, commit, reports):
+        [report] = reports
         for attempt in range(TRIES):
             try:
                 transaction = self._client.transaction(max_attempts=1)
-                result, events, counts = firestore.transactional(self._update)(transaction, report)
+                update = firestore.transactional(self._update)
+                result, events, counts = update(transaction, commit, report)
             except (GoogleAPIError, ValueError):
                 time.sleep(random.uniform(0, min(0.05 * 2**attempt, 2)))
             else:
-                self._service.backends.store.add(**counts)
-                log.info("report.recorded", report.commit, job=report.job_name)
-                publish(self._service, events)
-                return result
+                self._parts.backends.store.add(**counts)
+                log.info("report.recorded", commit, job=report.job_name)
+                publish(self._parts, events)
+                return [result]
         raise Unavailable("too much contention")
 
-    def _update(self, transaction, report):
-        store = _InTransaction(self._client, transaction, report)
-        self._service.backends.store.add(reads=2)
-        jobs, guards, now = JobRecords(store), GuardRecords(store), int(time.time() * 1000)
-        guard = guards.require(report.commit).value
-        [stored] = jobs.read(report.commit, [report.job_name])
-        job, outcome = apply_report(stored.value, report, now)
+    def _update(self, transaction, commit, report):
+        store = _InTransaction(self._client, transaction, commit, report)
+        self._parts.backends.store.add(reads=2)
+        clock = self._parts.backends.clock
+        records, guards, now = Records(store), Guards(store, clock), clock.now_ms()
+        guard = replace(guards.require(commit).value, records=None)
+        [stored] = records.read(commit, [Job(report.job_name)])
+        job, outcome = apply_report(stored.value, report.execution, now)
         if job == stored.value:
-            return (outcome, job.head), [], {}
-        [stage], events = guard.stages, []
-        index = [rule.name for rule in guard.plan.rules()].index(job.name)
-        state = JobState.PASSED if job.head.status is Status.SUCCEEDED else JobState.AWAITED
-        progress = *stage.jobs[:index], JobProgress(job.head, state), *stage.jobs[index + 1 :]
+            return Recorded(outcome, job), [], {}
+        [stage], events, status = guard.stages, [], job.executions[-1].status
+        names = [rule.name for rule in guard.plan.rules()]
+        index = names.index(job.name)
+        state = JobState.PASSED if status is Status.SUCCEEDED else JobState.AWAITED
+        progress = *stage.jobs[:index], JobProgress(state, status), *stage.jobs[index + 1 :]
         guard = replace(guard, stages=(replace(stage, jobs=progress),))
         if not guard.remaining_jobs:
-            guard, events = fold(guard, Changes(heads={}, revision_sum=0, watermark=0), now)
-        jobs.write(report.commit, [Versioned(job, None)])
-        guards.write(replace(guard, delivered=guard.sequence), None)
-        return (outcome, job.head), events, {"writes": 2, "writes.guards": 1}
+            passed = tuple(replace(job, name=name) for name in names)
+            guard, events = fold(replace(guard, records=passed), now)
+        records.write(commit, [Versioned(job, None)])
+        guards.write(replace(guard, delivered=guard.sequence, records=None), None)
+        return Recorded(outcome, job), events, {"writes": 2, "writes.guards": 1}
 
 
 class _InTransaction:
     """Reads the guard and the job in one call."""
 
-    def __init__(self, client, transaction, report):
+    def __init__(self, client, transaction, commit, report):
         self._client, self._transaction = client, transaction
-        guard = client.document(GUARDS, report.commit.key)
-        job = client.document(JOBS, job_id(report.commit, report.job_name))
+        guard = client.document(GUARDS, commit.key)
+        job = client.document(JOBS, record_id(commit, Job(report.job_name)))
         found = client.get_all([guard, job], None, transaction, Retry(lambda _: False), 30)
         self._found = {
             each.id: Document(each.id, each.to_dict(), 0) for each in found if each.exists
         }
 
-    def get(self, collection, ids):
+    def get(self, collection, ids, select=None):
         return Snapshot(self._found, 0)
 
     def commit(self, writes):
@@ -123,26 +122,28 @@ class _InTransaction:
 class Ordered:
     """The report waits its turn behind an ordering key, and the subscriber runs the transaction."""
 
-    def __init__(self, service):
+    def __init__(self, parts):
         self._publisher = pubsub_v1.PublisherClient(
             pubsub_v1.types.BatchSettings(max_latency=0.001),
             pubsub_v1.types.PublisherOptions(enable_message_ordering=True),
         )
-        self._topic = self._publisher.topic_path(service.settings.project, ORDERED_TOPIC)
+        self._topic = self._publisher.topic_path(parts.settings.project, ORDERED_TOPIC)
 
-    def mark_conclusion(self, report):
-        data = msgspec.json.encode(report)
-        self._publisher.publish(self._topic, data, report.commit.key, kind="report").result(30)
-        return Outcome.APPLIED, Head()
+    def mark_conclusion(self, commit, reports):
+        data = msgspec.json.encode([commit, reports])
+        self._publisher.publish(self._topic, data, commit.key, kind="report").result(30)
+        return [Recorded(Outcome.APPLIED, Job(""))]
 
     @staticmethod
-    def receive(service, data):
-        service.transaction.mark_conclusion(msgspec.json.decode(data, type=Report))
+    def receive(parts, data):
+        parts.transaction.mark_conclusion(
+            *msgspec.json.decode(data, type=tuple[Commit, list[Report]])
+        )
 
 
 class PlainDebounce:
-    def __init__(self, service):
-        self._cache, self._wakeups = service.backends.cache, service.reports._wakeups
+    def __init__(self, parts):
+        self._cache, self._wakeups = parts.backends.cache, parts.wakeups
 
     def wake(self, commit, *_):
         if self._cache.set_if_not_exists(f"{DIRTY}:{commit.key}", b"1", 60_000):
@@ -152,20 +153,21 @@ class PlainDebounce:
 class Recount:
     """Every message reads every job."""
 
-    def __init__(self, service):
-        self._service = service
+    def __init__(self, parts):
+        self._parts = parts
 
     def run(self, commit, *_):
-        service = self._service
+        parts = self._parts
 
         def recount():
-            stored, read_time = service.guards.read(commit)
-            found = service.jobs.heads_after(commit, 0, None, read_time)
-            changes = Changes(heads={j.name: j.head for j in found}, revision_sum=0, watermark=0)
-            guard, events = fold(stored.value, changes, int(time.time() * 1000))
+            stored, read_time = parts.guards.read(commit, with_records=False)
+            found = parts.records.briefs_after(commit, 0, None, read_time)
+            guard = replace(stored.value, records=tuple(each.record for each in found))
+            guard, events = fold(guard, parts.backends.clock.now_ms())
+            guard = replace(guard, delivered=guard.sequence, records=None)
             if guard != stored.value:
-                service.guards.write(replace(guard, delivered=guard.sequence), stored.version)
+                parts.guards.write(guard, stored.version)
             return events
 
-        service.backends.cache.delete(f"{DIRTY}:{commit.key}")
-        publish(service, until_won(service.backends.clock, recount))
+        parts.backends.cache.delete(f"{DIRTY}:{commit.key}")
+        publish(parts, until_won(parts.backends.clock, recount))

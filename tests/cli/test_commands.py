@@ -1,51 +1,16 @@
 """The installed command, run as a process against a service."""
 
 import json
-import os
 import signal
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from presubmit_guard.errors import Unavailable
-from tests.support import REPO, SHA
-from tests.support.served import served
-
-COMMAND = Path(sys.executable).with_name("presubmit-guard")
-IN_CI = {"GITHUB_REPOSITORY": REPO, "GITHUB_SHA": SHA}
-
-
-@pytest.fixture
-def world(memory_world):
-    return memory_world
-
-
-@pytest.fixture
-def start(world, tmp_path):
-    with served(world) as url:
-
-        def start(*arguments, env=IN_CI):
-            env = {"PATH": os.environ["PATH"], "PRESUBMIT_GUARD_URL": url} | env
-            pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-            return subprocess.Popen(
-                [COMMAND, *arguments], env=env, cwd=tmp_path, text=True, **pipes
-            )
-
-        yield start
-
-
-@pytest.fixture
-def cli(start):
-    def run(*arguments, expect=0, **options):
-        process = start(*arguments, **options)
-        out, err = process.communicate(timeout=120)
-        assert process.returncode == expect, out + err
-        return json.loads(out) if "--json" in arguments else out + err
-
-    return run
+from tests.support import SHA
+from tests.support.command import COMMAND, IN_CI
 
 
 def test_a_pipeline_from_plan_to_verdict(cli, world, tmp_path):
@@ -79,11 +44,12 @@ def test_wait_logs_plain_lines_and_outlasts_a_503(start, world):
     assert waiting.communicate(timeout=120)[0].startswith("PASSED.")
 
 
-def test_wait_does_not_trust_a_verdict_that_a_report_is_about_to_change(cli, world):
+def test_wait_sees_a_failure_that_the_update_function_has_yet_to_fold(cli, world):
     world.plan("a")
     world.report("a")
     world.settle()
-    world.report("a", "failure")  # Its pass runs only after the next request.
+    world.report("a", "failure", 2)
+    world.wakeups()
     assert cli("wait", expect=1).startswith("FAILED.")
 
 
@@ -136,11 +102,11 @@ def test_in_a_github_pull_request_the_head_commit_is_meant(cli, world, tmp_path)
     (tmp_path / "plan.json").write_text('{"stages": [{"name": "s", "jobs": ["a"]}]}')
     env = IN_CI | {"GITHUB_SHA": "e" * 40, "GITHUB_EVENT_NAME": "pull_request"}
     assert "--sha: is needed" in cli("status", env=env, expect=2)
-    env |= {"GITHUB_EVENT_PATH": "event.json", "GITHUB_RUN_ATTEMPT": "2"}
+    env |= {"GITHUB_EVENT_PATH": "event.json", "GITHUB_RUN_ID": "9", "GITHUB_RUN_ATTEMPT": "2"}
     cli("plan", "plan.json", env=env)
     cli("report", "--job", "a", "--status", "success", env=env)
     assert (world.verdict(), world.guard()["pr_num"]) == ("passed", 3)
-    assert world.get("get-presubmit-job", job_name="a")[0]["attempt_number"] == 2
+    assert world.get("get-presubmit-job", job_name="a")[0]["lane"] == "api pull_request"
 
 
 @pytest.mark.parametrize(

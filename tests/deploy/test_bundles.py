@@ -13,7 +13,6 @@ import pytest
 import redis
 import trustme
 
-from presubmit_guard.backends.redis import RedisCache
 from presubmit_guard.clock import SystemClock
 from presubmit_guard.errors import CacheDown
 from presubmit_guard.local.process import HOST, Process, free_port
@@ -21,6 +20,7 @@ from presubmit_guard.local.servers import PUBSUB, REDIS, find
 from presubmit_guard.local.stack import backend_environment
 from presubmit_guard.local.topics import EmulatorTopics, loopback_session
 from presubmit_guard.settings import PREFIX
+from presubmit_guard.storage.redis import RedisCache
 from tests.support import REPO, ROOT, SHA, eventually, queries
 from tests.support.github import APP_ID, SECRET, FakeGitHub, key_pair
 from tests.support.tokens import bearer
@@ -157,7 +157,7 @@ def test_a_commit_reaches_its_verdict_and_every_metric_is_emitted(
         hub.deliver = lambda head, body: session.post(
             f"{public}/api/github/webhook", body, headers=head
         )
-        hub.plans["refs/heads/main"] = "stages: [{name: test, jobs: [a]}]"
+        hub.configure("stages: [{name: test, jobs: [a]}]")
         hub.open_pull_request()
         eventually(lambda: hub.state == "in_progress")
         assert (report(), report(Authorization=bearer(email="ci@example.com"))) == (401, 200)

@@ -3,9 +3,13 @@
 import re
 import tomllib
 
-from presubmit_guard.github.check import CHECKS
-from presubmit_guard.guards.records import CURSORS, EVENTS, GUARDS, JOBS
-from presubmit_guard.tasks.records import TASKS
+from presubmit_guard.storage.checks import CHECKS
+from presubmit_guard.storage.cursors import CURSORS
+from presubmit_guard.storage.events import EVENTS
+from presubmit_guard.storage.guards import GUARDS
+from presubmit_guard.storage.plans import PLANS
+from presubmit_guard.storage.records import JOBS
+from presubmit_guard.storage.tasks import TASKS
 from tests.support import ROOT, queries
 
 
@@ -30,6 +34,7 @@ def test_every_index_is_needed_by_a_query_that_is_really_sent(real_world, query_
     world.get("get-tasks")
     world.get("get-task-history", name="a")
     world.get("get-task-history", name="a", status="failed")
+    world.get("get-presubmit-job", 404, job_name="ci / a")
     sent = queries.recorded(query_log, start)
     for index in queries.INDEXES:
         assert queries.without_index(sent, [i for i in queries.INDEXES if i is not index]), index
@@ -37,7 +42,7 @@ def test_every_index_is_needed_by_a_query_that_is_really_sent(real_world, query_
 
 def test_every_collection_is_exempt_from_single_field_indexes():
     listed = re.search(r"toset\((.*)\)", (ROOT / "terraform/firestore.tf").read_text())[1]
-    assert set(re.findall(r"\w+", listed)) == {CHECKS, CURSORS, EVENTS, GUARDS, JOBS, TASKS}
+    assert set(re.findall(r"\w+", listed)) == {CHECKS, CURSORS, EVENTS, GUARDS, JOBS, PLANS, TASKS}
 
 
 def test_the_functions_requirements_are_pinned_and_leave_out_the_tools():

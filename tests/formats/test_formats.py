@@ -1,59 +1,246 @@
-"""Documents as each stored format has them. Never regenerate a file here: add the next."""
+"""Documents that a release really wrote, with what it answered. Never regenerate a file here.
+
+Each sample is put on the emulator as it was stored.
+"""
 
 import base64
+import itertools
 import json
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
-from presubmit_guard.backends.store import Write
-from presubmit_guard.local.memory import MemoryStore
-from tests.support.github import FakeGitHub
-from tests.support.world import COMMIT, FakeClock, World
+import pytest
+from msgspec import msgpack
 
-THEN = 1_800_000_060_000
+from presubmit_guard.errors import NewerFormat
+from presubmit_guard.local.topics import push_body
+from presubmit_guard.rules.job import Job
+from presubmit_guard.rules.task import TaskKey
+from presubmit_guard.storage.records import record_id
+from tests.support import REPO, SHA
+from tests.support.github import FakeGitHub, workflow
+from tests.support.world import COMMIT, World
 
-
-def loaded(name):
-    store = MemoryStore(FakeClock(THEN))
-    for line in Path(__file__).with_name(name).read_text().splitlines():
-        document = json.loads(line)
-        fields = {
-            field: base64.b64decode(value["base64"]) if isinstance(value, dict) else value
-            for field, value in document["fields"].items()
-        }
-        write = Write(document["collection"], document["id"], fields, None)
-        store.commit([write], stamp=fields["stamp"])
-    return store
+SAMPLES = Path(__file__).parent / "format_1"
+LATER = {"run_id": "later", "run_start_time": 1_900_000_000_000}
 
 
-def test_format_1_opens_whole_and_carries_on():
-    with closing(FakeGitHub(now=lambda: THEN / 1000)) as hub:
-        world = World(store=loaded("format_1.jsonl"), **hub.settings())
-        world.clock.now = THEN
-        guard = world.guard()
-        assert (guard["pr_num"], guard["author"], guard["unplanned_jobs"]) == (
-            7,
-            "octocat",
-            ["typo"],
+@pytest.fixture
+def hub():
+    with closing(FakeGitHub()) as github:
+        yield github
+
+
+@pytest.fixture
+def load(firestore, redis_cache, hub):
+    def load(name):
+        sample = json.loads((SAMPLES / f"{name}.json").read_text())
+        for document in sample["documents"]:
+            fields = {
+                field: base64.b64decode(value["base64"]) if isinstance(value, dict) else value
+                for field, value in document["fields"].items()
+            }
+            fields["stamp"] = datetime.now(UTC)
+            firestore._client.document(document["collection"], document["id"]).set(fields)
+        settings = hub.settings() if sample["github"] else {"luci": True, "cloud_build": True}
+        world = World(store=firestore, cache=redis_cache, **settings)
+        world.clock.now = sample["now"]
+        hub.share_clock(world.clock)
+        world.sample = sample
+        return world
+
+    return load
+
+
+def within(old, new):
+    """`new` without the fields that were added since `old`."""
+    if isinstance(old, dict):
+        return {key: within(value, new.get(key)) for key, value in old.items()}
+    if isinstance(old, list) and len(old) == len(new):
+        return list(map(within, old, new))
+    return new
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in SAMPLES.glob("*.json")))
+def test_format_1_reads_the_same_before_and_after_it_is_rewritten(load, firestore, name):
+    world = load(name)
+
+    def check_answers():
+        for asked in world.sample["answers"]:
+            answer = world.get(asked["route"], **asked["query"])
+            assert within(asked["answer"], answer) == asked["answer"], asked["query"]
+
+    check_answers()
+    stored = world.parts.guards.require(COMMIT)
+    world.parts.guards.write(stored.value, stored.version)
+    names = [
+        each["fields"]["name"] for each in world.sample["documents"] if each["collection"] == "jobs"
+    ]
+    if names:
+        world.parts.records.write(COMMIT, world.parts.records.read(COMMIT, list(map(Job, names))))
+    assert (
+        world.parts.reconciler.update_presubmit_guard(COMMIT).value.sequence
+        == stored.value.sequence
+    )
+    check_answers()
+    assert firestore._client.document("guards", COMMIT.key).get().get("format") == 2
+
+
+def test_a_pending_guard_with_numbered_attempts_finishes(load):
+    world = load("numbered")
+    assert world.report("rerun", "success", 1) == "stale"
+    for name, attempt in ("running", None), ("unheard", 1), ("retried", 2), ("rerun", 2):
+        world.report(name, "success", attempt)
+    world.report("overridden_unheard", "failure")
+    assert world.guard()["waiting_for"] == ["later"]
+    world.report("later")
+    assert world.event_types() == ["stage.passed", "stage.started", "stage.passed", "guard.passed"]
+    world.report("overridden", "failure", 2)
+    assert world.verdict() == "failed"
+
+
+def test_a_pending_guard_with_run_ids_finishes(load):
+    world = load("run_ids")
+    for name, run in ("running", "running-1"), ("queued_then_run", "queued_then_run-1"):
+        world.report(name, run_id=run, run_start_time=world.clock.now)
+    assert world.guard()["waiting_for"] == ["retried", "rerun"]
+    world.report("retried", **LATER, workflow="ci.yml", event="push")
+    world.report("rerun", attempt=2)
+    assert world.event_types() == ["stage.passed", "guard.passed"]
+
+
+def test_timeouts_stay_until_a_result_comes(load):
+    world = load("timeouts")
+    world.report("timed_out")
+    assert world.guard()["never_started"] == ["never_started", "retry_unheard"]
+    world.report("never_started")
+    world.report("retry_unheard", "failure", **LATER)
+    assert (world.guard()["failed"], world.events("jobs")) == (["retry_unheard"], [])
+
+
+def test_an_open_list_is_filled_in_and_an_owed_event_is_delivered(load):
+    world = load("open_list")
+    world.plan(stages={"engine": None, "fusion": ["b"]}, expect=200)
+    world.report("b")
+    assert [event["sequence"] for event in world.events()] == [2, 3, 4, 5]
+    assert world.verdict() == "passed"
+
+
+def test_builds_that_were_running_finish_in_their_own_lanes(load):
+    world = load("sources")
+    [luci] = world.get("get-presubmit-job", job_name="Linux luci_running")
+    [cloud] = world.get("get-presubmit-job", job_name="cloud-running")
+    now = datetime.fromtimestamp(world.clock.now / 1000, UTC).isoformat()
+    ended = {"status": "SUCCESS", "createTime": now}
+    tags = [{"key": "buildset", "value": f"sha/git/{SHA}"}]
+    tags += [{"key": "github_link", "value": f"https://github.com/{REPO}"}]
+    build = ended | {"id": luci["build_id"], "builder": {"builder": luci["job_name"]}, "tags": tags}
+    names = {"TRIGGER_NAME": "cloud-running", "COMMIT_SHA": SHA, "REPO_FULL_NAME": REPO}
+    for source, data in {
+        "presubmit-luci": {"build": build},
+        "cloud-build": ended
+        | {"id": cloud["build_id"], "buildTriggerId": "t", "substitutions": names},
+    }.items():
+        world.request(
+            "POST", f"/api/v2/{source}-subscription", json=push_body(json.dumps(data).encode())
         )
-        assert world.jobs() == {"a": "Succeeded", "b": "New", "c": "Neutral"}
-        [attempt] = world.get("get-presubmit-job", job_name="a")
-        assert (attempt["summary"], attempt["build_number"], attempt["end_time"]) == ("é", 3, 2)
-        assert [task["name"] for task in world.get("get-tasks")["tasks"]] == ["t"]
-        assert world.post("report-task", name="gone", status="new")["outcome"] == "stale"
-        events = world.service.guards.events(COMMIT, range(1, 3))
-        assert [event.type for event in events] == ["stage.started", "jobs.requested"]
-        assert world.report("b", "failure", run_id="r", run_start_time=5) == "duplicate"
+    assert world.verdict() == "passed"
+    assert len(world.get("get-presubmit-job", job_name="cloud-running")) == 1
+    assert world.post("report-task", name="task_deleted", status="new")["outcome"] == "stale"
 
-        hub.checks.append({"id": 1, "status": "in_progress"})
-        world.report("b", run_id="next", run_start_time=6)
-        world.plan(stages={"engine": None, "fusion": ["typo"]}, expect=200)
-        world.tick(1)
-        assert [event["sequence"] for event in world.events("guard.passed")] == [6]
-        assert [check["conclusion"] for check in hub.checks] == ["success"]
+
+def test_names_that_were_not_in_their_normal_form_finish(load):
+    world = load("odd_names")
+    for name in world.guard()["waiting_for"]:
+        world.report(name)
+    assert (world.verdict(), world.guard()["unplanned_jobs"]) == ("passed", [])
+
+
+def replay_on_github(world, hub, jobs):
+    """GitHub's side of the sample, whose webhooks the released code has had. Gives the run."""
+    told = world.sample["hub"]
+    hub.configure(told["plan_file"], ci=workflow("ci", jobs))
+    hub.checks.extend({"conclusion": None} | check for check in told["checks"])
+    hub.site.new_id = itertools.chain([told["runs"][0]["id"]], itertools.count(100)).__next__
+
+    def deliver(headers, body):
+        world.request("POST", "/api/github/webhook", headers=headers, data=body)
+        world.settle()
+
+    return hub.open_pull_request().run(), deliver
+
+
+@pytest.mark.parametrize(("last", "state"), [("success", "success"), ("failure", "failure")])
+def test_a_run_that_spans_the_upgrade_finishes_its_check(load, hub, last, state):
+    world = load("actions_pending")
+    run, deliver = replay_on_github(world, hub, list("abcd"))
+    run.finish("a")
+    run.begin("b")
+    run.finish("d", "failure")
+    hub.deliver = deliver
+    run.play(c=last)
+    assert [check["conclusion"] for check in hub.checks] == [state]
+    assert (world.jobs()["ci / d"], len(world.get("get-presubmit-job", job_name="ci / a"))) == (
+        "Neutral",
+        1,
+    )
+
+
+@pytest.mark.parametrize("name", ["actions_failed", "actions_refused"])
+def test_a_red_check_from_before_the_upgrade_can_be_rerun(load, hub, name):
+    world = load(name)
+    run, deliver = replay_on_github(world, hub, list("ab"))
+    run.play(b="failure")
+    hub.deliver = deliver
+    hub.press("Re-run failed")
+    assert (hub.reruns, hub.state) == (["job"], "in_progress")
+    run.play()
+    assert hub.state == "success"
+
+
+def test_a_broken_plan_file_is_mended_after_the_upgrade(load, hub):
+    world = load("broken_file")
+    world.sample["hub"] |= {
+        "plan_file": "stages: [{name: s, jobs: [ci / a]}]",
+        "runs": [{"id": 50}],
+    }
+    run, hub.deliver = replay_on_github(world, hub, ["a"])
+    run.play()
+    assert hub.state == "success"
 
 
 def test_a_later_format_is_refused_and_not_guessed_at(real_world, firestore):
     real_world.plan("a")
-    firestore._client.document("guards", COMMIT.key).update({"format": 2})
-    assert "has format 2" in real_world.get("get-presubmit-guard", 503)["error"]
+    firestore._client.document("guards", COMMIT.key).update({"format": 3})
+    assert "has format 3" in real_world.get("get-presubmit-guard", 503)["error"]
+
+
+@pytest.mark.parametrize("collection", ["guards", "jobs", "tasks"])
+def test_a_field_that_this_release_does_not_know_is_refused_and_not_dropped(
+    real_world, firestore, redis_client, collection
+):
+    world = real_world
+    world.plan("a")
+    world.report("a", "running")
+    world.post("report-task", name="t", status="running")
+    world.wakeups()
+    id, field, grow, write = {
+        "guards": (COMMIT.key, "state", lambda v: v | {"new": 1}, world.reconcile),
+        "jobs": (record_id(COMMIT, Job("a")), "attempts", lambda v: [*v, [], [], 1], None),
+        "tasks": (TaskKey(COMMIT, "t").id, "payload", lambda v: v | {"new": 1}, None),
+    }[collection]
+    document = firestore._client.document(collection, id)
+    stored = document.get().get(field)
+    codec = json if collection == "tasks" else msgpack
+    decode, encode = (json.loads, json.dumps) if codec is json else (msgpack.decode, msgpack.encode)
+    document.update({field: (grown := encode(grow(decode(stored))))})
+    if write:
+        with pytest.raises(NewerFormat):
+            write()
+    else:
+        route, name = (
+            ("report-task", {"name": "t"}) if codec is json else ("report-job", {"job_name": "a"})
+        )
+        assert world.post(route, 503, **name, status="success")["code"] == "newer_format"
+    assert document.get().get(field) == grown

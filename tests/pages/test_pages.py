@@ -67,7 +67,7 @@ def test_2000_jobs_cost_a_few_reads_and_an_unchanged_page_one(world):
         world.report(name, "running")
     world.settle()
     assert world.cost(lambda: get(world, "/status/commit"))["reads"] == 41
-    seen = re.search(r'data-version="(\d+)"', get(world, "/status/commit").text)[1]
+    seen = re.search(r'data-version="([\d.]+)"', get(world, "/status/commit").text)[1]
     assert world.cost(lambda: get(world, "/status/commit", 204, seen=seen))["reads"] == 1
 
 

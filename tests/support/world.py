@@ -6,18 +6,17 @@ import time
 import msgspec
 from werkzeug import Client, Request
 
-from presubmit_guard.api.app import App
-from presubmit_guard.guards.sweep import SweepNow
+from presubmit_guard.gate.sweep import SweepNow
 from presubmit_guard.local.memory import MemoryBus, MemoryCache, MemoryStore
 from presubmit_guard.local.meter import Meter
 from presubmit_guard.local.topics import push_body
 from presubmit_guard.rules.commit import Commit
-from presubmit_guard.service import Backends, Service
 from presubmit_guard.settings import Mode, Settings
-from presubmit_guard.subscription import process_presubmit_guard_update
+from presubmit_guard.wiring import Backends, Wiring
 from tests.support import REPO, SHA
 
 COMMIT = Commit(REPO, SHA)
+EARLIER = 1_700_000_000_000  # A time for runs to start at.
 
 
 class FakeClock:
@@ -83,8 +82,8 @@ class World:
         self.cache = Hooked(cache or MemoryCache(self.clock))
         self.settings = make_settings(**settings)
         backends = Backends(store=self.store, bus=self.bus, cache=self.cache, clock=self.clock)
-        self.service = Service(self.settings, backends)
-        self.app = App(self.settings, lambda: self.service)
+        self.parts = Wiring(self.settings, backends)
+        self.app, self._subscription = self.parts.app(), self.parts.subscription()
         self._events = []
 
     def request(self, method, path, **content):
@@ -114,13 +113,13 @@ class World:
         return self.topics.pull(self.settings.update_topic)
 
     def push(self, data):
-        process_presubmit_guard_update(self.service, push_body(data))
+        self._subscription.process_presubmit_guard_update(push_body(data))
 
-    def run_pass(self):
-        self.service.passes.run(COMMIT)
+    def reconcile(self):
+        self.parts.updates.run(COMMIT)
 
     def settle(self):
-        while messages := self.wakeups():
+        while messages := self.wakeups() or self.topics.pull(self.settings.github_topic):
             for message in messages:
                 self.push(message.data)
 

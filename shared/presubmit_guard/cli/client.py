@@ -14,7 +14,7 @@ from requests.adapters import HTTPAdapter
 from urllib3.util import Retry
 
 from presubmit_guard.cli.identity import identity_token
-from presubmit_guard.errors import BadInput, GuardError, NotFound, Unavailable
+from presubmit_guard.errors import BadInput, GuardError, NoGuard, Unavailable
 
 _TOKEN_REUSE_S = 240  # A token lasts an hour, but its issuer may hand out one it has held.
 
@@ -27,7 +27,7 @@ class Client:
         self._is_local = _is_loopback(parts.hostname or "")
         schemes = ("http", "https") if self._is_local else ("https",)
         if not parts.hostname or parts.scheme not in schemes:
-            raise BadInput(f"--url: expected https://..., or http:// on loopback, not {url!r}")
+            raise BadInput("--url", f"expected https://..., or http:// on loopback, not {url!r}")
         self.url = url.rstrip("/")
         self._timeout_s = timeout_s
         self._given_token = token
@@ -63,12 +63,12 @@ class Client:
             )
         except requests.RequestException as error:
             raise Unavailable(f"no answer from {self.url} ({type(error).__name__})") from error
-        with suppress(ValueError, KeyError, TypeError):
+        with suppress(ValueError, KeyError, TypeError, AttributeError):
             answer = response.json()
             if response.status_code in (200, 201):
                 return answer
-            if response.status_code == 404 and not answer["error"].startswith("/"):
-                raise NotFound(answer["error"])
+            if answer.get("code") == NoGuard.code:
+                raise NoGuard(answer["field"], answer["error"].removeprefix(f"{answer['field']}: "))
             raise _error_for(response)(answer["error"])
         hint = ""
         if response.status_code in (401, 403):

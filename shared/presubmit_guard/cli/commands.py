@@ -1,6 +1,5 @@
 """The commands that talk to a service."""
 
-import os
 import sys
 from typing import BinaryIO
 
@@ -9,6 +8,11 @@ import click
 from presubmit_guard.cli.session import Session, with_session
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "pending": 3}
+_STALE = 5
+_HOW_TO_RETRY = (
+    "This result does not count. Retry the way that the attempt which counts was made: "
+    "with a higher --attempt, with `presubmit-guard run`, or by a re-run in CI."
+)
 
 _job = click.option("--job", required=True, help="The job's name in the plan.")
 _log_url = click.option("--log-url", help="Where the job's log can be read.")
@@ -28,12 +32,12 @@ def plan(
     import msgspec
 
     from presubmit_guard.cli.context import github_event
-    from presubmit_guard.plan_file import read_plan_file
-    from presubmit_guard.plan_spec import to_spec
+    from presubmit_guard.plans.plan_file import read_plan_file
+    from presubmit_guard.plans.spec import to_spec
 
     parsed = read_plan_file(file.read(), file.name).plan
     body = {"stages": msgspec.to_builtins([to_spec(stage) for stage in parsed.stages])}
-    body["fail_fast"] = parsed.fail_fast
+    body |= {"fail_fast": parsed.fail_fast, "count_events": parsed.count_events or None}
     sizes = [
         f"  {stage.name}: {'jobs not known yet' if stage.jobs is None else len(stage.jobs)}"
         for stage in parsed.stages
@@ -49,7 +53,7 @@ def plan(
 @click.command()
 @_job
 @click.option("--status", required=True, help="Such as queued, running, success or failure.")
-@click.option("--attempt", type=int, help="By default the CI's own attempt number, or 1.")
+@click.option("--attempt", type=int, help="By default CI's own, or else the latest.")
 @click.option("--summary", help="A few lines on the result.")
 @_log_url
 @with_session
@@ -61,15 +65,18 @@ def report(
     summary: str | None,
     log_url: str | None,
 ) -> None:
-    """Report the status of a job."""
-    from presubmit_guard.cli.context import ci_attempt
+    """Report the status of a job. Exits with 5 if a result is stale, and so does not count."""
+    from presubmit_guard.cli.context import ci_execution, sendable
+    from presubmit_guard.clock import SystemClock
+    from presubmit_guard.rules.status import Status
 
-    attempt = ci_attempt() if attempt is None else attempt
-    summary = summary and os.fsencode(summary).decode(errors="replace")  # `tail -c` splits letters.
-    answer = session.post(
-        "report-job", job_name=job, status=status, attempt=attempt, summary=summary, url=log_url
-    )
+    execution = ci_execution(attempt, SystemClock().now_ms())
+    details = {"summary": sendable(summary), "url": sendable(log_url)}
+    answer = session.post("report-job", job_name=job, status=status, **execution, **details)
     session.answer(answer, ": ".join(answer.values()))
+    if answer["outcome"] == "stale" and Status.parse(status).is_final:
+        click.echo(_HOW_TO_RETRY, err=True)
+        sys.exit(_STALE)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -116,13 +123,14 @@ def status(session: Session) -> None:
 def wait(session: Session, timeout: float, plan_timeout: float) -> None:
     """Wait for the verdict.
 
-    Exits with 0 if passed, 1 if failed, 2 on an error, 3 if time ran out, 4 if there is no guard.
+    Exits with 0 if passed, 1 if failed, 2 on an error, 3 if time ran out or the commit became
+    obsolete first, and 4 if there is no guard.
     """
     from presubmit_guard.cli.status import describe, wait_for_verdict
 
     guard = wait_for_verdict(session, timeout, plan_timeout)
     session.answer(guard, *describe(guard, session.page))
-    if guard["verdict"] == "pending":
+    if guard["verdict"] == "pending" and not guard["obsolete"]:
         click.echo(f"Timed out after {timeout:g} s.", err=True)
     sys.exit(_EXIT_CODES[guard["verdict"]])
 

@@ -33,7 +33,7 @@ def find_repo(given: str | None) -> str:
     remote = _git("remote", "get-url", "upstream") or _git("remote", "get-url", "origin")
     if named := re.search(r"[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", remote or ""):
         return named[1]
-    raise BadInput("--repo: is needed, since no CI variable or git remote names the repository")
+    raise BadInput("--repo", "is needed, since no CI variable or git remote names the repository")
 
 
 def github_event(*path: str) -> Any:
@@ -42,17 +42,35 @@ def github_event(*path: str) -> Any:
     return reduce(lambda value, key: (value or {}).get(key), path, event)
 
 
-def ci_attempt() -> int | None:
-    if attempt := os.environ.get("GITHUB_RUN_ATTEMPT"):
-        return int(attempt)
-    return int(os.environ.get("BUILDKITE_RETRY_COUNT") or -1) + 1 or None
+def ci_execution(attempt: int | None, now_ms: int) -> dict[str, object]:
+    """The fields by which `run` and `report` both name this execution of a job, if CI has any."""
+    variable = os.environ.get
+    lane: dict[str, object] = {}
+    if event := variable("GITHUB_EVENT_NAME"):
+        # As in `acme/mono/.github/workflows/ci.yml@refs/pull/7/merge`.
+        path = variable("GITHUB_WORKFLOW_REF", "").partition("@")[0].split("/", 2)[-1]
+        lane = {"workflow": path or variable("GITHUB_WORKFLOW") or None, "event": event}
+    if attempt is not None:
+        return lane | {"attempt": attempt}
+    if run_id := variable("GITHUB_RUN_ID"):
+        # GITHUB_RUN_ATTEMPT starts at 1 in every run, so it cannot order the runs of a commit.
+        run_id += f"/{variable('GITHUB_RUN_ATTEMPT') or 1}"
+        return lane | {"run_id": run_id, "run_start_time": now_ms}
+    if retries := variable("BUILDKITE_RETRY_COUNT"):
+        return {"attempt": int(retries) + 1}
+    return lane
+
+
+def sendable(text: str | None) -> str | None:
+    """A shell can split a letter, as `tail -c` does, and that must not cost the result."""
+    return text and os.fsencode(text).decode(errors="replace")
 
 
 def _ci_sha() -> str | None:
     # In a pull request, GITHUB_SHA and the checkout are a merge commit, which nothing guards.
     head = github_event("pull_request", "head", "sha") or github_event("workflow_run", "head_sha")
     if not head and os.environ.get("GITHUB_EVENT_NAME", "").startswith("pull_request"):
-        raise BadInput("--sha: is needed, since GITHUB_EVENT_PATH does not give the head commit")
+        raise BadInput("--sha", "is needed, since GITHUB_EVENT_PATH does not give the head commit")
     return head or _first(_SHA_VARIABLES)
 
 
@@ -61,7 +79,7 @@ def _full_sha(revision: str) -> str:
         return revision
     if sha := _git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}"):
         return sha
-    raise BadInput(f"--sha: needs a full commit id, since git cannot resolve {revision!r} here")
+    raise BadInput("--sha", f"needs a full commit id, since git cannot resolve {revision!r} here")
 
 
 def _first(variables: tuple[str, ...]) -> str | None:

@@ -16,7 +16,7 @@ from presubmit_guard.cli.client import Client
 from presubmit_guard.cli.terminal import plain
 from presubmit_guard.errors import BadInput, GuardError
 from presubmit_guard.local.stack import API, Stack
-from presubmit_guard.plan_spec import to_spec
+from presubmit_guard.plans.spec import to_spec
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.event import Event, EventType
 from presubmit_guard.rules.plan import JobRule, Plan, Stage
@@ -41,10 +41,10 @@ def sample_plan() -> Plan:
 
 def expected_verdict(plan: Plan, failing: tuple[str, ...]) -> str:
     if any(stage.jobs is None for stage in plan.stages):
-        raise BadInput("--plan: the demo needs every stage's list of jobs, and one is null")
+        raise BadInput("--plan", "the demo needs every stage's list of jobs, and one is null")
     rules = {rule.name: rule for rule in plan.rules()}
     if unknown := [name for name in failing if name not in rules]:
-        raise BadInput(f'--fail: "{unknown[0]}" is not in the plan')
+        raise BadInput("--fail", f'"{unknown[0]}" is not in the plan')
     return "failed" if any(not rules[name].allow_failure for name in failing) else "passed"
 
 

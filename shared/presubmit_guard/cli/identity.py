@@ -19,8 +19,9 @@ def identity_token(audience: str) -> str:
         return str(_token(audience, Request()))
     except GoogleAuthError as error:
         raise Unauthenticated(
+            "identity",
             f"no Google identity token ({error}). Run `gcloud auth application-default login`, "
-            "or set GOOGLE_APPLICATION_CREDENTIALS or PRESUBMIT_GUARD_TOKEN"
+            "or set GOOGLE_APPLICATION_CREDENTIALS or PRESUBMIT_GUARD_TOKEN",
         ) from error
 
 

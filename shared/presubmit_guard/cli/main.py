@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 from presubmit_guard.cli.commands import COMMANDS
-from presubmit_guard.errors import GuardError, NotFound
+from presubmit_guard.errors import GuardError, NoGuard
 
 if TYPE_CHECKING:
     from presubmit_guard.local.servers import Choice
@@ -23,9 +23,9 @@ class _Commands(click.Group):
         except GuardError as error:
             from presubmit_guard.cli.terminal import plain
 
-            click.echo("\n".join(map(plain, f"Error: {error}".split("\n"))), err=True)
-            no_guard = isinstance(error, NotFound) and not str(error).startswith("job_name")
-            ctx.exit(4 if no_guard else 2)
+            text = ". ".join([f"Error: {error}", *getattr(error, "__notes__", ())])
+            click.echo("\n".join(map(plain, text.split("\n"))), err=True)
+            ctx.exit(4 if isinstance(error, NoGuard) else 2)
         # Neither of these may exit with the usual 1, which `wait` uses for a failed guard.
         except KeyboardInterrupt:
             ctx.exit(130)
@@ -77,7 +77,7 @@ def demo(
     from presubmit_guard.cli.demo import Demo, expected_verdict, sample_plan
     from presubmit_guard.cli.serve import announced_stack, keep_serving
     from presubmit_guard.cli.terminal import console
-    from presubmit_guard.plan_file import read_plan_file
+    from presubmit_guard.plans.plan_file import read_plan_file
 
     plan = read_plan_file(file.read(), file.name).plan if file else sample_plan()
     expected, out = expected_verdict(plan, fail), console()

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import click
 
+from presubmit_guard.cli.context import ci_execution, sendable
 from presubmit_guard.cli.session import Session
 from presubmit_guard.cli.terminal import plain, stop_signals
 from presubmit_guard.clock import SystemClock
@@ -27,17 +28,19 @@ def run_job(
     session.page  # noqa: B018  A missing service or commit stops this before the command runs.
     clock = SystemClock()
     started = clock.now_ms()
-    # With no number, each execution is a later attempt than the one before, however CI retries.
-    which = (
-        {"attempt": attempt} if attempt else {"run_id": uuid.uuid4().hex, "run_start_time": started}
-    )
+    which = ci_execution(attempt, started)
+    # With no number, each execution replaces the one before, however CI retries.
+    if attempt is None and which.keys() & {"attempt", "run_id"}:
+        which["step_id"] = uuid.uuid4().hex
+    elif attempt is None:
+        which |= {"run_id": uuid.uuid4().hex, "run_start_time": started}
 
     def report(status: str, **details: object) -> None:
         try:
             answer = session.post(
-                "report-job", job_name=job, status=status, url=log_url, **which, **details
+                "report-job", job_name=job, status=status, url=sendable(log_url), **which, **details
             )
-            problem = answer.get("detail")
+            problem = answer["detail"] if answer["outcome"] == "stale" else None
         except GuardError as error:
             problem = str(error)
         if problem:
@@ -68,7 +71,7 @@ def run_job(
         code, status, summary = _CANNOT_RUN, "Infra Failure", f"Cannot run the command: {error}"
         click.echo(plain(f"presubmit-guard: {summary}"), err=True)
     session = replace(session, retries=1 if interruptions else Session.retries)
-    report(status, start_time=started, end_time=clock.now_ms(), summary=summary)
+    report(status, start_time=started, end_time=clock.now_ms(), summary=sendable(summary))
     code = 128 - code if code < 0 else code
     if session.as_json:
         session.answer({"job_name": job, "status": status, "exit_code": code})

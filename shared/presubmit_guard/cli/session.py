@@ -30,7 +30,7 @@ class Session:
         from presubmit_guard.cli.client import Client
 
         if not self.url:
-            raise BadInput("--url: name the service with it, or with PRESUBMIT_GUARD_URL")
+            raise BadInput("--url", "name the service with it, or with PRESUBMIT_GUARD_URL")
         return Client(self.url, token=self.token, timeout_s=self.timeout_s, retries=self.retries)
 
     @functools.cached_property

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from presubmit_guard.cli.session import Session
 from presubmit_guard.cli.terminal import console, plain
-from presubmit_guard.errors import NotFound, Unavailable
+from presubmit_guard.errors import NoGuard, Unavailable
 
 _POLL_S = 2
 _MOST_LISTED = 20
@@ -32,35 +32,35 @@ def describe(guard: Any, page: str) -> Iterator[str]:
             yield from (f"  - {name}" for name in names[:_MOST_LISTED])
             if len(names) > _MOST_LISTED:
                 yield f"  and {len(names) - _MOST_LISTED} more"
+    for note in guard["notes"][:_MOST_LISTED]:
+        yield f"Note: {note['job_name']} {note['text']}"
     for made in guard["overrides"][:_MOST_LISTED]:
         yield f"Overridden by {made['by']}: {made['job_name']} ({made['reason']})"
     yield page
 
 
 def wait_for_verdict(session: Session, timeout_s: float, plan_timeout_s: float) -> Any:
-    """The guard once it has settled, or as it stood when time ran out. Progress goes to stderr."""
+    """The guard once it has settled or is obsolete, or as it stood when time ran out."""
     out = console(stderr=True)
     session.timeout_s, session.retries = min(max(timeout_s, 2), 15), 0  # The loop retries.
-    started, guard, last_line, settled = time.monotonic(), None, "", 0
+    started, guard, last_line = time.monotonic(), None, ""
     with Live(console=out, transient=True, auto_refresh=False) as live:
         while True:
             try:
                 guard = session.get("get-presubmit-guard")
-            except (NotFound, Unavailable) as error:
+            except (NoGuard, Unavailable) as error:
                 patience_s = min(timeout_s, plan_timeout_s)
                 if guard is None and time.monotonic() >= started + patience_s:
-                    raise type(error)(f"{error}. Gave up after {patience_s:g} s") from None
-            else:
-                settled = 0 if guard["verdict"] == "pending" else settled + 1
+                    error.add_note(f"Gave up after {patience_s:g} s")
+                    raise
             left_s = started + timeout_s - time.monotonic()
-            # Twice running, since a report sent just before takes about a second to show.
-            if guard and (settled == 2 or left_s <= 0):
+            if guard and (guard["verdict"] != "pending" or guard["obsolete"] or left_s <= 0):
                 return guard
             line = plain(_headline(guard) if guard else "Waiting for the commit's guard.")
             if out.is_terminal:
                 stages = map(plain, _stages(guard)) if guard else ()
                 live.update(Text("\n".join([line, *stages])), refresh=True)
-            elif line != last_line and not settled:
+            elif line != last_line:
                 out.print(last_line := line)
             time.sleep(max(min(_POLL_S, left_s), 0))
 

@@ -16,8 +16,8 @@ from presubmit_guard.local import memory_server
 from presubmit_guard.local.meter import Meter
 from presubmit_guard.local.process import HOST
 from presubmit_guard.local.stack import METER_PATH
-from presubmit_guard.service import Backends
 from presubmit_guard.settings import Settings
+from presubmit_guard.wiring import Backends
 
 
 def main(source: str, target: str, port: str) -> None:

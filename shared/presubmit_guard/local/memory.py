@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from presubmit_guard.backends.bus import Message
-from presubmit_guard.backends.store import FORMAT, STAMP, Document, Query, Snapshot, Write
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import LostRace
+from presubmit_guard.storage.bus import Message
+from presubmit_guard.storage.store import FORMAT, STAMP, Document, Query, Snapshot, Write
 
 _HISTORY_US = 600 * 1_000_000
 
@@ -98,7 +98,9 @@ def _as_of(versions: Sequence[Document], time: int) -> Document | None:
 def _selected(document: Document, select: tuple[str, ...] | None) -> Document:
     if select is None:
         return document
-    fields = {name: document.fields[name] for name in ("format", *select)}
+    fields = {
+        name: document.fields[name] for name in ("format", *select) if name in document.fields
+    }
     return Document(document.id, fields, document.version)
 
 
@@ -159,11 +161,12 @@ class MemoryCache:
                 self.update_set(key, members, ttl_ms)
             return exists
 
-    def move_member(self, source: str, target: str, member: str, ttl_ms: int) -> None:
+    def move_members(self, source: str, target: str, members: Collection[str], ttl_ms: int) -> None:
         with self._lock:
-            if members := self._members(source):
-                self.put(source, members - {member}, self.entries[source][1] - self._clock.now_ms())
-            self.update_set(target, [member], ttl_ms)
+            if held := self._members(source):
+                left_ms = self.entries[source][1] - self._clock.now_ms()
+                self.put(source, held.difference(members), left_ms)
+            self.update_set(target, members, ttl_ms)
 
     def store_difference(self, key: str, members: Collection[str], minus: str, ttl_ms: int) -> None:
         with self._lock:

@@ -5,8 +5,8 @@ import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from presubmit_guard.backends.bus import Bus, Message
-from presubmit_guard.backends.store import Document, Query, Snapshot, Store, Write
+from presubmit_guard.storage.bus import Bus, Message
+from presubmit_guard.storage.store import Document, Query, Snapshot, Store, Write
 
 _ENTRIES_PER_READ = 1000
 

@@ -13,11 +13,8 @@ from typing import Self
 import msgspec
 import requests
 
-from presubmit_guard import subscription
-from presubmit_guard.backends.cache import Cache
-from presubmit_guard.backends.redis import RedisCache
 from presubmit_guard.clock import SystemClock
-from presubmit_guard.guards.sweep import SweepNow
+from presubmit_guard.gate.sweep import SweepNow
 from presubmit_guard.local import memory_server
 from presubmit_guard.local.memory import MemoryBus, MemoryCache, MemoryStore
 from presubmit_guard.local.process import HOST, Process, free_port
@@ -25,6 +22,9 @@ from presubmit_guard.local.servers import FIRESTORE, PUBSUB, REDIS, Choice, runn
 from presubmit_guard.local.topics import EmulatorTopics, MemoryTopics, Topics, loopback_session
 from presubmit_guard.rules.event import Event
 from presubmit_guard.settings import PREFIX, Settings
+from presubmit_guard.storage.cache import Cache
+from presubmit_guard.storage.redis import RedisCache
+from presubmit_guard.web import subscription
 
 METER_PATH = "/_meter"
 API, UPDATE = "api", "guard_update"

@@ -10,8 +10,8 @@ from typing import Any, Protocol
 
 import requests
 
-from presubmit_guard.backends.bus import Message
 from presubmit_guard.local.memory import MemoryBus
+from presubmit_guard.storage.bus import Message
 
 _ACK_DEADLINE_S = 10
 

@@ -12,7 +12,7 @@ SHA_PATTERN = r"[0-9a-fA-F]{40}(?:[0-9a-fA-F]{24})?"
 
 def parse_repo(repo: str) -> str:
     if not re.fullmatch(f"{REPO_PART_PATTERN}/{REPO_PART_PATTERN}", repo):
-        raise BadInput("repo: expected owner/name, each made of letters, digits, '_', '.' or '-'")
+        raise BadInput("repo", "expected owner/name, each made of letters, digits, '_', '.' or '-'")
     return repo.lower()
 
 
@@ -23,7 +23,7 @@ class Commit(Struct, frozen=True, order=True):
     @classmethod
     def parse(cls, repo: str, sha: str) -> "Commit":
         if not re.fullmatch(SHA_PATTERN, sha):
-            raise BadInput("sha: expected a full commit id of 40 or 64 hex digits")
+            raise BadInput("sha", "expected a full commit id of 40 or 64 hex digits")
         return cls(parse_repo(repo), sha.lower())
 
     @property

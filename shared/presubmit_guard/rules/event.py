@@ -2,9 +2,8 @@
 
 from enum import StrEnum
 
-from msgspec import Struct
-
 from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.stored import Stored
 
 
 class EventType(StrEnum):
@@ -17,12 +16,12 @@ class EventType(StrEnum):
     GUARD_REOPENED = "guard.reopened"
 
 
-class JobRequest(Struct, frozen=True):
+class JobRequest(Stored, frozen=True):
     name: str
     attempt: int
 
 
-class Event(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Event(Stored, frozen=True, kw_only=True):
     id: str
     type: EventType
     sequence: int

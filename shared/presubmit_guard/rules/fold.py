@@ -1,29 +1,34 @@
-"""From a guard, its jobs and the time, to the next guard and its events.
+"""From a guard, its records and the time, to the next guard and its events.
 
-Every state and count is derived afresh from each job's highest attempt. The verdict is that of
-the first stage that has not passed, so it does not depend on the order in which reports came.
+Every state and count is derived afresh from the records. The verdict is that of the first stage
+that has not passed, so it does not depend on the order in which reports came.
 """
 
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.event import Event, EventType, JobRequest, event_id
+from presubmit_guard.rules.facts import Facts
 from presubmit_guard.rules.guard import (
-    JobProgress,
-    JobState,
+    Following,
     PresubmitGuard,
     StageProgress,
     StageState,
     Verdict,
 )
-from presubmit_guard.rules.job import Head, Override
-from presubmit_guard.rules.plan import JobRule, Plan, Stage
-from presubmit_guard.rules.status import Status
-from presubmit_guard.rules.text import cut
+from presubmit_guard.rules.plan import Stage
+from presubmit_guard.rules.progress import JobProgress, JobState, Moment, advance
+from presubmit_guard.rules.proposal import PROPOSING_EVENTS
+from presubmit_guard.rules.requests import runs_to_repeat
+from presubmit_guard.rules.standing import Note, Why
+from presubmit_guard.rules.text import cut, fingerprint
+
+# A lost webhook must not look like a timeout, so a followed guard's deadline waits for a poll,
+# and this long at most.
+_POLL_GRACE_MS = 5 * 60_000
 
 _STAGE_EVENTS = {
     StageState.PASSED: EventType.STAGE_PASSED,
@@ -36,71 +41,30 @@ _GUARD_EVENTS = {
 }
 
 
-class Changes(Struct, frozen=True, kw_only=True):
-    """Every job that differs from what a guard holds, as of one snapshot."""
-
-    heads: Mapping[str, Head]
-    revision_sum: int
-    watermark: int
-
-
 class _Transition(Struct, frozen=True):
     type: EventType
     stage: str | None = None
     jobs: tuple[JobRequest, ...] | None = None
 
 
-def with_plan(guard: PresubmitGuard, plan: Plan) -> PresubmitGuard:
-    """The guard under another plan. It keeps its clocks and requests, and forgets what it has
-    folded, so all of its jobs are read again before it is written."""
-    jobs = {
-        rule.name: replace(job, head=Head(attempt=job.head.attempt))
-        for rule, job in guard.each_job()
-    }
-    known = {stage.name: progress for stage, progress in guard.each_stage()}
-    stages = tuple(
-        replace(
-            known.get(stage.name, StageProgress()),
-            jobs=tuple(jobs.get(rule.name, JobProgress()) for rule in stage.jobs or ()),
-        )
-        for stage in plan.stages
-    )
-    return replace(guard, plan=plan, stages=stages, unplanned={}, watermark=0, revision_sum=0)
-
-
-def fold(guard: PresubmitGuard, changes: Changes, now: int) -> tuple[PresubmitGuard, list[Event]]:
+def fold(
+    guard: PresubmitGuard, now: int, before: PresubmitGuard | None = None
+) -> tuple[PresubmitGuard, list[Event]]:
+    """`guard` holds the records to judge. `before` is the guard as it is stored, if its plan or
+    its proposals have just been changed."""
+    before = before or guard
     now = max(now, guard.updated)  # A machine whose clock lags must not undo a timeout.
-    heads = dict(_heads(guard, changes))
-    stages: list[StageProgress] = []
+    facts = guard.facts()
     transitions: list[_Transition] = []
-    verdict = Verdict.FAILED if guard.plan.problem else Verdict.PASSED
-
-    for stage, old in guard.each_stage():
-        reached = verdict is Verdict.PASSED
-        new = _advance_stage(stage, old, heads, now if reached else None, guard.plan.fail_fast)
-        new, requests = _request_jobs(stage, new, now)
-        transitions += requests
-        if new.state is not old.state and new.state in _STAGE_EVENTS:
-            transitions.append(_Transition(_STAGE_EVENTS[new.state], stage.name))
-        if reached and new.state is not StageState.PASSED:
-            verdict = Verdict.FAILED if new.state is StageState.FAILED else Verdict.PENDING
-        stages.append(new)
-    if verdict is not guard.verdict:
-        transitions.append(_Transition(_GUARD_EVENTS[verdict]))
-
-    unplanned = guard.unplanned | {
-        name: head.revision for name, head in changes.heads.items() if name not in heads
-    }
-    folded = replace(
-        guard,
-        stages=tuple(stages),
-        verdict=verdict,
-        unplanned=dict(islice(unplanned.items(), limits.UNPLANNED_JOBS)),
-        watermark=changes.watermark,
-        revision_sum=changes.revision_sum,
-        marked=False,
-        sequence=guard.sequence + len(transitions),
-    )
+    if guard.is_planned and not guard.is_frozen:
+        guard, transitions = _judged(guard, facts, now)
+    guard = replace(guard, is_frozen=guard.is_obsolete, marked=False)
+    if (guard.plan, guard.stages, guard.is_obsolete) != (
+        before.plan,
+        before.stages,
+        before.is_obsolete,
+    ):
+        guard = replace(guard, updated=now)
     events = [
         Event(
             id=event_id(guard.commit, sequence),
@@ -114,39 +78,70 @@ def fold(guard: PresubmitGuard, changes: Changes, now: int) -> tuple[PresubmitGu
         )
         for sequence, transition in enumerate(transitions, start=guard.sequence + 1)
     ]
-    return (guard if folded == guard else replace(folded, updated=now)), events
+    guard = replace(guard, sequence=guard.sequence + len(events))
+    if guard.following:
+        guard = replace(guard, following=_following(guard.following, guard, before, facts))
+    return guard, events
 
 
-def _heads(guard: PresubmitGuard, changes: Changes) -> Iterator[tuple[str, Head]]:
-    """Each planned job's head, with no more override text than the guard has room for."""
-    room, size = limits.OVERRIDES_IN_GUARD, limits.OVERRIDE_TEXT_IN_GUARD_BYTES
-    for rule, job in guard.each_job():
-        head = changes.heads.get(rule.name, job.head)
-        if override := head.override:
-            by, reason = (cut(override.by, size), cut(override.reason, size)) if room else ("", "")
-            head = replace(head, override=Override(by, reason, override.time))
-            room = max(room - 1, 0)
-        yield rule.name, head
+def _judged(
+    guard: PresubmitGuard, facts: Facts, now: int
+) -> tuple[PresubmitGuard, list[_Transition]]:
+    overdue = now
+    if guard.following:
+        overdue = min(now, max(guard.following.polled, now - _POLL_GRACE_MS))
+    moment = Moment(now, 0, may_retry=False) if guard.is_obsolete else Moment(now, overdue)
+    judged = _advanced(guard, facts, moment)
+    if judged.any_job_has(Why.BLOCKED) and (retried := runs_to_repeat(judged, facts)):
+        judged = _advanced(guard, facts, replace(moment, retried_runs=retried.keys()))
+
+    stages: list[StageProgress] = []
+    transitions: list[_Transition] = []
+    for (stage, new), old in zip(judged.each_stage(), guard.stages, strict=True):
+        new, requests = _request_jobs(stage, new, now)
+        stages.append(new)
+        transitions += requests
+        if new.state is not old.state and new.state in _STAGE_EVENTS:
+            transitions.append(_Transition(_STAGE_EVENTS[new.state], stage.name))
+    if judged.verdict is not guard.verdict:
+        transitions.append(_Transition(_GUARD_EVENTS[judged.verdict]))
+    unplanned = sorted(facts.unplanned() if guard.has_all_records else guard.unplanned)
+    return replace(
+        judged,
+        stages=_within_text_limit(stages),
+        unplanned=tuple(
+            cut(name, limits.NAME_BYTES) for name in unplanned[: limits.UNPLANNED_JOBS]
+        ),
+    ), transitions
+
+
+def _advanced(guard: PresubmitGuard, facts: Facts, moment: Moment) -> PresubmitGuard:
+    stages = []
+    verdict = Verdict.FAILED if guard.plan.problem else Verdict.PASSED
+    for stage, old in guard.each_stage():
+        reached = verdict is Verdict.PASSED
+        in_stage = moment if reached else replace(moment, now=None)
+        new = _advance_stage(stage, old, facts, in_stage, guard.plan.fail_fast)
+        if reached and new.state is not StageState.PASSED:
+            verdict = Verdict.FAILED if new.state is StageState.FAILED else Verdict.PENDING
+        stages.append(new)
+    return replace(guard, stages=tuple(stages), verdict=verdict)
 
 
 def _advance_stage(
-    stage: Stage,
-    old: StageProgress,
-    heads: Mapping[str, Head],
-    now: int | None,
-    fail_fast: bool | None,
+    stage: Stage, old: StageProgress, facts: Facts, moment: Moment, fail_fast: bool | None
 ) -> StageProgress:
-    """`now` is None for a stage whose turn has not come: no clock runs in it."""
+    now = moment.now
     if stage.jobs is None:
         if now is None:
             return StageProgress(started=old.started)
         since = now if old.since is None else old.since
-        late = now >= since + stage.timeout_ms
+        late = since + stage.timeout_ms <= moment.overdue
         state = StageState.FAILED if late else StageState.RUNNING
         return StageProgress(state=state, since=since, started=old.started)
 
     jobs = tuple(
-        _advance_job(rule, job, heads[rule.name], None if rule.allow_failure else now)
+        advance(rule, job, facts.job(rule.name), facts.standings(rule), moment)
         for rule, job in old.each_job(stage)
     )
     states = {j.state for rule, j in zip(stage.jobs, jobs, strict=True) if not rule.allow_failure}
@@ -158,43 +153,6 @@ def _advance_stage(
     else:
         state = StageState.RUNNING if remaining else StageState.PASSED
     return StageProgress(state=state, jobs=jobs, started=old.started)
-
-
-def _advance_job(rule: JobRule, old: JobProgress, head: Head, now: int | None) -> JobProgress:
-    if head.run_started is not None and old.head.attempt < head.attempt < old.attempt:
-        # Attempts that timed out unheard leave no run to count, so the numbers start again here.
-        old = JobProgress(attempt=head.attempt, requested=head.attempt)
-    if result := _result(rule, head):
-        return JobProgress(head, result, head.attempt, None, old.requested)
-
-    attempt = max(old.attempt, head.attempt + head.status.is_final)
-    if now is None:
-        if attempt == old.attempt and old.state.is_timeout and not rule.allow_failure:
-            return replace(old, head=head)
-        return JobProgress(head, JobState.AWAITED, attempt, None, old.requested)
-    since = old.since if attempt == old.attempt and old.since is not None else now
-    state = JobState.AWAITED
-    if now >= since + rule.timeout_ms:
-        if attempt < rule.max_attempts:
-            attempt, since = attempt + 1, now
-        elif attempt == head.attempt and head.status is Status.IN_PROGRESS:
-            state = JobState.TIMED_OUT
-        else:
-            state = JobState.NEVER_STARTED
-    return JobProgress(head, state, attempt, since, old.requested)
-
-
-def _result(rule: JobRule, head: Head) -> JobState | None:
-    """The state that the job's own record settles, if it settles one."""
-    if head.status.always_passes:
-        return JobState.PASSED
-    if head.status is Status.SKIPPED and rule.allow_skip:
-        return JobState.PASSED
-    if head.override:
-        return JobState.OVERRIDDEN
-    if head.status.is_final and head.attempt >= rule.max_attempts:
-        return JobState.FAILED
-    return None
 
 
 def _request_jobs(
@@ -217,3 +175,47 @@ def _request_jobs(
     kind = EventType.STAGE_STARTED if starting else EventType.JOBS_REQUESTED
     progress = replace(progress, jobs=tuple(jobs), started=now if starting else progress.started)
     return progress, [_Transition(kind, stage.name, tuple(requests))]
+
+
+def _within_text_limit(stages: Sequence[StageProgress]) -> tuple[StageProgress, ...]:
+    """Only the first overrides and notes keep their text, or the guard could outgrow 1 MiB."""
+    overrides = notes = 0
+
+    def shortened(job: JobProgress) -> JobProgress:
+        nonlocal overrides, notes
+        if job.override and (overrides := overrides + 1) > limits.TEXTS_IN_GUARD:
+            job = replace(job, override=replace(job.override, by="", reason=""))
+        if job.note and job.note.detail:
+            has_room = (notes := notes + 1) <= limits.TEXTS_IN_GUARD
+            detail = cut(job.note.detail, limits.NAME_BYTES) if has_room else ""
+            job = replace(job, note=Note(job.note.why, detail))
+        return job
+
+    return tuple(replace(stage, jobs=tuple(map(shortened, stage.jobs))) for stage in stages)
+
+
+def _following(
+    old: Following, guard: PresubmitGuard, before: PresubmitGuard, facts: Facts
+) -> Following:
+    runs = sum(run.event in PROPOSING_EVENTS for run in facts.runs.values())
+    has_news = guard.has_news_since(before)
+    is_settled = guard.verdict is not Verdict.PENDING
+    has_doubt = (
+        (is_settled and has_news and not guard.is_obsolete)
+        or (runs > old.proposing_runs and (is_settled or guard.is_obsolete))
+        or (guard.any_job_has(Why.ASKING) and not before.any_job_has(Why.ASKING))
+    )
+    # A re-run can be sent once its run has ended, which no milestone shows.
+    repeats = runs_to_repeat(guard, facts).values()
+    ended = sorted((each.run.id, len(each.run.attempts)) for each in repeats if each.has_ended)
+    to_repeat = fingerprint(ended) if ended else 0
+    is_owed = has_news or has_doubt or to_repeat not in (0, old.to_repeat)
+    return replace(
+        old,
+        due=0 if is_owed else old.due,
+        news=old.news + is_owed,
+        doubts=old.doubts + has_doubt,
+        proposing_runs=runs,
+        to_repeat=to_repeat,
+        awaits_a_run=facts.awaits_a_run,
+    )

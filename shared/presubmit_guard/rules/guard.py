@@ -1,16 +1,22 @@
-"""The guard: a commit's plan, how far each job has come, and the verdict."""
+"""The guard: a commit's plan in force, how far each job has come, and the verdict."""
 
 from collections.abc import Iterator
 from enum import StrEnum
 
-from msgspec import Struct
-
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.job import Head
+from presubmit_guard.rules.facts import Facts, Record
 from presubmit_guard.rules.plan import JobRule, Plan, Stage
+from presubmit_guard.rules.progress import JobProgress, JobState
+from presubmit_guard.rules.proposal import Proposal
+from presubmit_guard.rules.standing import Why
 from presubmit_guard.rules.status import Status
+from presubmit_guard.rules.stored import Stored
 from presubmit_guard.rules.text import digest
+
+_QUIET_MS = 2 * 60_000, 60 * 60_000  # The least and the most between polls of a quiet guard.
+_LONGEST_WATCH_MS = (limits.TIMEOUT_MINUTES + 24 * 60) * 60_000
+NO_PLAN = Plan()
 
 
 class Verdict(StrEnum):
@@ -26,41 +32,7 @@ class StageState(StrEnum):
     FAILED = "failed"
 
 
-class JobState(StrEnum):
-    AWAITED = "awaited"
-    PASSED = "passed"
-    OVERRIDDEN = "overridden"
-    FAILED = "failed"
-    TIMED_OUT = "timed_out"
-    NEVER_STARTED = "never_started"
-
-    @property
-    def is_failure(self) -> bool:
-        return self is JobState.FAILED or self.is_timeout
-
-    @property
-    def is_timeout(self) -> bool:
-        return self in (JobState.TIMED_OUT, JobState.NEVER_STARTED)
-
-
-class JobProgress(Struct, frozen=True, array_like=True):
-    head: Head = Head()
-    state: JobState = JobState.AWAITED
-    attempt: int = 1  # The attempt that counts. Past the head's while a retry is awaited.
-    since: int | None = None  # When that attempt began to be awaited, if its clock is running.
-    requested: int = 0  # The highest attempt that an event has asked for.
-
-    @property
-    def is_unreported(self) -> bool:
-        """The attempt that counts has not been heard from."""
-        return self.attempt > self.head.attempt or not self.head.reported
-
-    @property
-    def awaits_rerun(self) -> bool:
-        return self.state is JobState.AWAITED and self.attempt > 1 and self.is_unreported
-
-
-class StageProgress(Struct, frozen=True, kw_only=True):
+class StageProgress(Stored, frozen=True, kw_only=True):
     state: StageState = StageState.WAITING
     jobs: tuple[JobProgress, ...] = ()  # One for each of the stage's rules, in their order.
     since: int | None = None  # When the missing list of jobs began to be awaited.
@@ -70,22 +42,55 @@ class StageProgress(Struct, frozen=True, kw_only=True):
         return zip(stage.jobs or (), self.jobs, strict=True)
 
 
-class PresubmitGuard(Struct, frozen=True, kw_only=True):
+class Following(Stored, frozen=True, kw_only=True):
+    """The guard's dealings with the CI system that shows its verdict, such as GitHub."""
+
+    due: int | None = None  # When the system is next owed the verdict, or a re-run.
+    news: int = 0  # Rises whenever more is owed, so that a slow follow-up does not clear `due`.
+    to_repeat: int = 0  # Stands for the ended runs that await a re-run.
+    # Webhooks get lost, so some conclusions wait until the system has been polled since.
+    doubts: int = 0
+    doubts_cleared: int = 0
+    polled: int = 0  # When the last poll began, whether or not it was answered.
+    poll_at: int | None = None  # The system's answer may have been stale, so ask again then.
+    proposing_runs: int = 0  # A new one may belong to a proposal whose webhook was lost.
+    awaits_a_run: bool = False
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self.doubts > self.doubts_cleared
+
+
+class PresubmitGuard(Stored, frozen=True, kw_only=True):
     commit: Commit
     created: int
     updated: int
-    plan: Plan
+    plan: Plan = NO_PLAN  # Without one, the guard only keeps proposals, and readers do not see it.
     stages: tuple[StageProgress, ...] = ()  # One for each of the plan's stages.
     verdict: Verdict = Verdict.PENDING
-    unplanned: dict[str, int] = {}  # Job name to the revision last seen.
+    unplanned: tuple[str, ...] = ()
 
-    watermark: int = 0  # The latest job stamp folded, in microseconds.
-    revision_sum: int = 0  # Over all the commit's jobs, in the snapshot last folded.
-    marked: bool = False  # A job may be unfolded. Only a pass clears this.
+    proposals: tuple[Proposal, ...] = ()
+    origins: tuple[str, ...] = ()  # Those stored apart. With none, `plan` is the API's.
+    replaced_origins: tuple[str, ...] = ()  # Bases whose plan an admin has replaced.
+    is_unguarded: bool = False  # It is proposed only to branches that are not guarded.
+    is_frozen: bool = False  # Obsolete, and no longer judged.
+
+    # A copy of the commit's records, so that a reconcile reads only those that changed.
+    # None where they do not fit in the document.
+    records: tuple[Record, ...] | None = None
+    has_all_records: bool = True
+    watermark: int = 0  # The latest stamp folded, in microseconds.
+    revision_sum: int = 0  # Over all the commit's records, in the snapshot last folded.
+    read_time: int = 0  # Of that snapshot.
+    marked: bool = False  # A record may be unfolded. Only a reconcile clears this.
 
     sequence: int = 0  # Of the last event recorded.
     delivered: int = 0  # Every event up to this sequence has reached the topic.
-    follow_up: int | None = None  # When the follower is next owed a call.
+    following: Following | None = None
+
+    def facts(self) -> Facts:
+        return Facts(self.records or (), self.plan, self.proposals, self.has_all_records)
 
     def each_stage(self) -> Iterator[tuple[Stage, StageProgress]]:
         return zip(self.plan.stages, self.stages, strict=True)
@@ -97,14 +102,28 @@ class PresubmitGuard(Struct, frozen=True, kw_only=True):
     def required_jobs(self) -> Iterator[tuple[str, JobProgress]]:
         return ((rule.name, job) for rule, job in self.each_job() if not rule.allow_failure)
 
-    def revisions(self) -> dict[str, int]:
-        """The revision folded of every job that this guard keeps track of."""
-        return self.unplanned | {rule.name: job.head.revision for rule, job in self.each_job()}
+    def any_job_has(self, why: Why) -> bool:
+        return any(job.note and job.has(why) for _, job in self.required_jobs())
+
+    @property
+    def is_planned(self) -> bool:
+        return self.plan != NO_PLAN
+
+    @property
+    def is_obsolete(self) -> bool:
+        """It was proposed, and now heads no open pull request and no live merge group."""
+        return bool(self.proposals) and not any(each.live for each in self.proposals)
+
+    @property
+    def is_confirmed(self) -> bool:
+        """The verdict may be shown on the CI system: it is pending, or a poll has borne it out."""
+        in_doubt = self.following is not None and self.following.is_in_doubt
+        return self.verdict is Verdict.PENDING or not in_doubt
 
     @property
     def is_flooded(self) -> bool:
         """There may be unplanned jobs beyond those listed."""
-        return len(self.unplanned) >= limits.UNPLANNED_JOBS
+        return len(self.unplanned) >= limits.UNPLANNED_JOBS or not self.has_all_records
 
     @property
     def remaining_jobs(self) -> int:
@@ -129,9 +148,15 @@ class PresubmitGuard(Struct, frozen=True, kw_only=True):
     @property
     def milestone(self) -> tuple[object, ...]:
         """Changes a handful of times in a guard's life, however many jobs it has."""
-        failures = min(self.failed_jobs, 1) if self.remaining_jobs else self.failed_jobs
+        failed, is_waiting = self.failed_jobs, self.remaining_jobs > 0
         stages = tuple((stage.state, len(stage.jobs)) for stage in self.stages)
-        return self.verdict, stages, failures, self.remaining_jobs > 0, self.plan.problem
+        notes = {
+            job.note.why
+            for _, job in self.required_jobs()
+            if job.note and (job.has(Why.APPROVAL) or self.verdict is Verdict.FAILED)
+        }
+        standing = self.plan.problem, self.is_obsolete, self.is_unguarded, sorted(notes)
+        return self.verdict, stages, min(failed, 1) if is_waiting else failed, is_waiting, standing
 
     def has_news_since(self, earlier: "PresubmitGuard") -> bool:
         return self.sequence != earlier.sequence or self.milestone != earlier.milestone
@@ -139,34 +164,63 @@ class PresubmitGuard(Struct, frozen=True, kw_only=True):
     @property
     def deadline(self) -> int | None:
         """When the next wait runs out."""
+        if self.is_obsolete:
+            return None
         jobs = (
-            job.since + rule.timeout_ms
-            for rule, job in self.each_job()
-            if job.since is not None and job.state is JobState.AWAITED
+            job.deadline(rule) for rule, job in self.each_job() if job.state is JobState.AWAITED
         )
         lists = (
             progress.since + stage.timeout_ms
             for stage, progress in self.each_stage()
             if progress.since is not None and progress.state is StageState.RUNNING
         )
-        return min((*jobs, *lists), default=None)
+        return _earliest(*jobs, *lists)
+
+    @property
+    def poll_due(self) -> int | None:
+        """When to ask the CI system for what its webhooks may not have brought."""
+        if (following := self.following) is None:
+            return None
+        if following.is_in_doubt:
+            return 0
+        quiet_ms = following.polled - self.updated
+        is_open = self.verdict is Verdict.PENDING or following.awaits_a_run
+        if not (is_open and self.is_planned) or self.is_obsolete or quiet_ms > _LONGEST_WATCH_MS:
+            return following.poll_at
+        # Each wait is as long as the silence so far, so a guard that hangs costs few calls.
+        wait_ms = min(max(quiet_ms, _QUIET_MS[0]), _QUIET_MS[1])
+        deadline = self.deadline
+        return _earliest(
+            following.poll_at,
+            max(following.polled, self.updated) + wait_ms,
+            deadline if deadline and deadline > following.polled else None,
+        )
+
+    @property
+    def follow_due(self) -> int | None:
+        owed = self.following.due if self.following else None
+        return self.poll_due if owed is None else owed
 
     @property
     def due(self) -> int | None:
         """When the sweep must wake this guard if nothing else has."""
         if self.marked or self.delivered < self.sequence:
             return 0
-        return min((at for at in (self.deadline, self.follow_up) if at is not None), default=None)
+        return _earliest(self.deadline, self.follow_due)
+
+
+def _earliest(*times: int | None) -> int | None:
+    return min((time for time in times if time is not None), default=None)
 
 
 def counted_status(rule: JobRule, job: JobProgress) -> Status:
     """A job's status as it counts towards the verdict."""
     if job.state is JobState.PASSED:
-        return job.head.status
+        return job.status
     if job.state is JobState.AWAITED:
-        return Status.NEW if job.is_unreported else job.head.status
+        return Status.NEW if job.is_unreported else job.status
     if job.state is JobState.OVERRIDDEN or rule.allow_failure:
         return Status.NEUTRAL
-    if job.state is JobState.FAILED:
-        return Status.FAILED if job.head.status is Status.SKIPPED else job.head.status
+    if job.state is JobState.FAILED and job.status.is_final:
+        return Status.FAILED if job.status is Status.SKIPPED else job.status
     return Status.INFRA_FAILURE

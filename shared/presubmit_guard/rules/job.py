@@ -1,25 +1,41 @@
-"""A presubmit job and its attempts.
+"""A job's record: what CI reported under its name, and what people asked for.
 
-The same reports, in any order and any number of times, give the same statuses: within an
-attempt the status only moves forwards, and attempts are ordered by what the reports say.
+An execution keeps its identity for good, and its status only moves forwards. So the same reports,
+in any order and any number of times, give the same record. The exception is a report that names
+no attempt, which joins whichever is the latest when it arrives.
 """
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from presubmit_guard.errors import BadInput
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.status import Outcome, Status
+from presubmit_guard.rules.stored import Stored
+from presubmit_guard.rules.text import cut, fingerprint
+
+ACTIONS = "actions"
 
 
-class Run(Struct, frozen=True, order=True):
-    """Stands in for the attempt number where a CI system has none: later runs count higher."""
+class Lane(Stored, frozen=True, array_like=True):
+    """Runs that replace one another. A failure is never cleared from another lane."""
 
-    started: int
-    id: str
+    source: str = "api"
+    workflow: str = ""
+    event: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, astuple(self)))
 
 
-class Details(Struct, frozen=True, omit_defaults=True):
+API = Lane()
+
+
+class Details(Stored, frozen=True):
     start_time: int | None = None
     end_time: int | None = None
     url: str | None = None
@@ -32,110 +48,226 @@ class Details(Struct, frozen=True, omit_defaults=True):
         return Details(*(theirs if ours is None else ours for ours, theirs in pairs))
 
 
-class Report(Struct, frozen=True, kw_only=True):
-    commit: Commit
-    job_name: str
+NO_DETAILS = Details()
+
+
+class Execution(Stored, frozen=True, array_like=True):
+    """Identified by its lane, its `run_id` or else its `attempt`, and its `step_id`."""
+
     status: Status
-    attempt: int | Run = 1
-    details: Details = Details()
+    attempt: int = 0
+    run_id: str = ""
+    run_started: int = 0
+    lane: Lane | None = API  # None: from format 1, which had no lanes. The next report names it.
+    step_id: str = ""  # One of several tries inside an attempt, as when CI retries a step.
+    step_started: int = 0
+    history_only: bool = False  # Format 1 had already replaced it.
+    created: int = 0
+    details: Details = NO_DETAILS
+
+    @property
+    def ref(self) -> int | str:
+        return self.run_id or self.attempt
 
 
-class Override(Struct, frozen=True, array_like=True):
+class Rerun(Stored, frozen=True, array_like=True):
+    """A request for attempt `number`, or a CI system's refusal of one."""
+
+    number: int
+    time: int
+    repeats: tuple[int, ...] = ()  # The keys of the attempts to repeat.
+    beside: tuple[int, ...] = ()  # And of the others that stood then, which do not answer it.
+    refusal: str | None = None
+
+
+class Override(Stored, frozen=True, array_like=True):
     by: str
     reason: str
     time: int
+    number: int = 0
+    covers: tuple[int, ...] = ()  # The keys of the attempts that it passes.
+    covers_next_run: bool = False  # It is for a run that has been asked for and has no id yet.
 
 
-class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    number: int
-    created: int
-    status: Status = Status.NEW
-    reported: bool = False  # False while it exists only because of a re-run or an override.
-    details: Details = Details()
-    run: Run | None = None
-    override: Override | None = None
-
-
-class Head(Struct, frozen=True, array_like=True):
-    """All that a guard needs of a job: its revision and its highest attempt."""
-
-    revision: int = 0
-    attempt: int = 0
-    status: Status = Status.NEW
-    reported: bool = False
-    override: Override | None = None
-    run_started: int | None = None
-
-
-class PresubmitJob(Struct, frozen=True, kw_only=True):
-    name: str
+class Job(Stored, frozen=True, array_like=True, tag="job"):
+    name: str  # In its normal form.
     revision: int = 0  # Rises by one with every change, so equal sums prove equal contents.
-    attempts: tuple[Attempt, ...] = ()  # Lowest first.
+    executions: tuple[Execution, ...] = ()
+    reruns: tuple[Rerun, ...] = ()
+    overrides: tuple[Override, ...] = ()
 
     @property
-    def head(self) -> Head:
-        if not self.attempts:
-            return Head()
-        last = self.attempts[-1]
-        started = last.run.started if last.run else None
-        return Head(self.revision, last.number, last.status, last.reported, last.override, started)
+    def key(self) -> tuple[str | int, ...]:
+        return (self.name,)
+
+    def brief(self) -> "Job":
+        """All that a verdict depends on."""
+        size = limits.TEXT_IN_GUARD_BYTES
+        return Job(
+            self.name,
+            self.revision,
+            tuple(replace(each, created=0, details=NO_DETAILS) for each in self.executions),
+            self.reruns[-1:],
+            tuple(
+                replace(each, by=cut(each.by, size), reason=cut(each.reason, size))
+                for each in self.overrides[-1:]
+            ),
+        )
 
 
-def apply_report(job: PresubmitJob, report: Report, now: int) -> tuple[PresubmitJob, Outcome]:
+class Report(Struct, frozen=True):
+    job_name: str
+    execution: Execution
+
+
+class Attempt(Struct, frozen=True):
+    """The executions that share a run id or an attempt number, taken together."""
+
+    lane: Lane
+    ref: int | str
+    status: Status
+    started: int
+    tries: int  # One more than the retries that came before it in its lane.
+
+
+def key_of(lane: Lane, ref: int | str) -> int:
+    """What a re-run or an override remembers an attempt by."""
+    return fingerprint(ref) if isinstance(ref, str) else fingerprint(lane, ref)
+
+
+def latest_attempts(executions: Iterable[Execution]) -> list[Attempt]:
+    """In each lane, the highest numbered attempt and the run that started last.
+
+    Nothing says which of those two is the later, so both stand.
+    """
+    sequences: defaultdict[tuple[Lane, bool], dict[int | str, list[Execution]]] = defaultdict(dict)
+    for each in executions:
+        sequences[each.lane or API, not each.run_id].setdefault(each.ref, []).append(each)
+    found = (_latest(lane, list(attempts.values())) for (lane, _), attempts in sequences.items())
+    return [attempt for attempt in found if attempt]
+
+
+def _latest(lane: Lane, attempts: list[list[Execution]]) -> Attempt | None:
+    latest, tries, passed = None, 0, False
+    for parts in sorted(attempts, key=_order):
+        counting = [each for each in parts if not each.history_only]
+        status = _joined(counting or parts)
+        tries = max(tries + (not passed), *(each.attempt for each in parts))
+        passed = status.always_passes
+        attempt = Attempt(lane, parts[0].ref, status, _order(parts)[0], tries)
+        latest = attempt if counting else None
+    return latest
+
+
+def _order(parts: Sequence[Execution]) -> tuple[int, str, int]:
+    return min(each.run_started for each in parts), parts[0].run_id, parts[0].attempt
+
+
+def _joined(parts: Sequence[Execution]) -> Status:
+    """A step replaces an earlier step. Of the last step and a plain report, the worse holds."""
+    statuses = [each.status for each in parts if not each.step_id]
+    if steps := [each for each in parts if each.step_id]:
+        last = max(steps, key=attrgetter("step_started", "step_id")).status
+        statuses = [last, *(each for each in statuses if last.is_final or not each.always_passes)]
+    return max(statuses, key=attrgetter("rank"))
+
+
+def apply_report(job: Job, sent: Execution, now: int) -> tuple[Job, Outcome]:
     """A stale report is kept for the history where it adds to it, but never counts."""
-    if isinstance(report.attempt, Run):
-        placed, old = _place_run(job, report.attempt, now)
+    executions = [_adopted(each, sent) for each in job.executions]
+    if not sent.ref:
+        sent = _joining_latest(sent, executions)
+    identity = attrgetter("lane", "ref", "step_id")
+    old = next((each for each in executions if identity(each) == identity(sent)), None)
+    if old is None:
+        executions.append(replace(sent, created=now))
     else:
-        placed, old = job, _attempt(job, report.attempt, now)
+        executions[executions.index(old)] = _merged(old, sent)
+    if len({each.lane for each in executions}) > limits.LANES:
+        raise BadInput("workflow", f"this job has reported in {limits.LANES} lanes, the limit")
 
-    behind = report.status.rank < old.status.rank
-    if behind:
-        new = replace(old, details=old.details.over(report.details))
+    latest = latest_attempts(executions)
+    counting = next((a for a in latest if (a.lane, a.ref) == (sent.lane, sent.ref)), None)
+    new = replace(job, executions=_within_limit(executions, latest))
+    if counting and sent.run_id and job.overrides and not old:
+        new = _cover_run(new, key_of(counting.lane, counting.ref))
+    if not counting or counting.status.rank > sent.status.rank or _is_rerun(job, counting):
+        return new, Outcome.STALE
+    return new, Outcome.DUPLICATE if new == job else Outcome.APPLIED
+
+
+def _adopted(old: Execution, sent: Execution) -> Execution:
+    """Format 1 kept one sequence of attempts for a job. The next lane to report takes it."""
+    if old.lane is not None:
+        return old
+    if sent.run_id:
+        replaced = not old.run_id and old.status.is_final
     else:
-        details = report.details.over(old.details)
-        new = replace(old, status=report.status, reported=True, details=details)
-
-    changed = _with_attempt(placed, new)
-    if behind or new.number < changed.head.attempt:
-        return changed, Outcome.STALE
-    return changed, Outcome.DUPLICATE if changed == job else Outcome.APPLIED
+        replaced = bool(old.run_id) and sent.attempt > old.attempt
+    return replace(old, lane=sent.lane, history_only=old.history_only or replaced)
 
 
-def request_attempt(job: PresubmitJob, number: int, now: int) -> PresubmitJob:
-    return _with_attempt(job, _attempt(job, number, now))
+def _joining_latest(sent: Execution, executions: Sequence[Execution]) -> Execution:
+    in_lane = [each for each in executions if each.lane == sent.lane and not each.history_only]
+    if not (attempts := latest_attempts(in_lane)):
+        return replace(sent, attempt=1)
+    refs = {attempt.ref for attempt in attempts}
+    last = next(each for each in reversed(in_lane) if each.ref in refs)
+    return replace(sent, attempt=last.attempt, run_id=last.run_id, run_started=last.run_started)
 
 
-def override_attempt(job: PresubmitJob, number: int, override: Override) -> PresubmitJob:
-    """Override attempt `number`, or a later one if there is one. The first override stands."""
-    attempt = _attempt(job, max(number, job.head.attempt), override.time)
-    return _with_attempt(job, replace(attempt, override=attempt.override or override))
+def _merged(old: Execution, sent: Execution) -> Execution:
+    behind = sent.status.rank < old.status.rank
+    return replace(
+        old,
+        status=old.status if behind else sent.status,
+        run_started=min(old.run_started, sent.run_started),
+        step_started=min(old.step_started, sent.step_started),
+        details=old.details.over(sent.details) if behind else sent.details.over(old.details),
+    )
 
 
-def _attempt(job: PresubmitJob, number: int, now: int) -> Attempt:
-    known = (attempt for attempt in job.attempts if attempt.number == number)
-    return next(known, Attempt(number=number, created=now))
+def _within_limit(executions: list[Execution], latest: Sequence[Attempt]) -> tuple[Execution, ...]:
+    """Refusing a report past the limit could leave an old success standing, so the oldest goes."""
+    if len(executions) > limits.ATTEMPTS:
+        standing = {(attempt.lane, attempt.ref) for attempt in latest}
+
+        def worth(each: Execution) -> tuple[object, ...]:
+            stands = (each.lane, each.ref) in standing
+            is_last = stands and not any(
+                (other.lane, other.ref) == (each.lane, each.ref)
+                and other.step_started > each.step_started > 0
+                for other in executions
+            )
+            return is_last, each.run_started, each.attempt, each.step_started
+
+        executions.remove(min(executions, key=worth))
+    return tuple(executions)
 
 
-def _place_run(job: PresubmitJob, run: Run, now: int) -> tuple[PresubmitJob, Attempt]:
-    """The attempt that this run is, and the job with room made for it."""
-    for attempt in job.attempts:
-        if attempt.run and attempt.run.id == run.id:
-            return job, attempt
-    later = [attempt.number for attempt in job.attempts if attempt.run and attempt.run > run]
-    if not later:
-        if job.attempts and not job.attempts[-1].run and not job.head.status.is_final:
-            return job, replace(job.attempts[-1], run=run)  # It was requested, or merely queued.
-        return job, Attempt(number=job.head.attempt + 1, created=now, run=run)
-    if len(job.attempts) == limits.ATTEMPTS and later[0] == job.attempts[0].number:
-        return job, Attempt(number=0, created=now)  # Older than all that are kept.
-    moved = (replace(a, number=a.number + 1) if a.number >= later[0] else a for a in job.attempts)
-    return replace(job, attempts=tuple(moved)), Attempt(number=later[0], created=now, run=run)
+def _is_rerun(job: Job, attempt: Attempt) -> bool:
+    if not job.reruns or job.reruns[-1].refusal or isinstance(attempt.ref, str):
+        return False
+    return key_of(attempt.lane, attempt.ref) in job.reruns[-1].repeats
 
 
-def _with_attempt(job: PresubmitJob, attempt: Attempt) -> PresubmitJob:
-    by_number = {known.number: known for known in job.attempts} | {attempt.number: attempt}
-    # Refusing a run past the limit could leave an old success standing, so the oldest goes.
-    attempts = tuple(by_number[number] for number in sorted(by_number)[-limits.ATTEMPTS :])
-    if attempts == job.attempts:
+def _cover_run(job: Job, key: int) -> Job:
+    *earlier, last = job.overrides
+    if not last.covers_next_run:
         return job
-    return replace(job, revision=job.revision + 1, attempts=attempts)
+    covering = replace(last, covers=(*last.covers, key), covers_next_run=False)
+    return replace(job, overrides=(*earlier, covering))
+
+
+def with_rerun(job: Job, rerun: Rerun) -> Job:
+    if job.reruns and job.reruns[-1].number > rerun.number:
+        return job
+    earlier = (Rerun(each.number, each.time) for each in job.reruns if each.number < rerun.number)
+    return replace(job, reruns=(*earlier, rerun)[-limits.ATTEMPTS :])
+
+
+def with_override(job: Job, override: Override) -> Job:
+    """The first override of an attempt stands."""
+    if job.overrides and set(override.covers) <= set(job.overrides[-1].covers):
+        return job
+    return replace(job, overrides=(*job.overrides, override)[-limits.ATTEMPTS :])

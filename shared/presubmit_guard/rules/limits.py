@@ -9,14 +9,23 @@ UNPLANNED_JOBS = 400
 TIMEOUT_MINUTES = 30 * 24 * 60
 NOTE_BYTES = 2000
 
+PROPOSALS = 50
+
 ATTEMPTS = 100
+LANES = 20
+SHORT_NAME_BYTES = 64
 SUMMARY_BYTES = 4000
 URL_BYTES = 2000
 REASON_BYTES = 1000
 
-# The guard repeats who and why for this many overrides, shortened. The jobs keep all of it.
-OVERRIDES_IN_GUARD = 100
-OVERRIDE_TEXT_IN_GUARD_BYTES = 160
+# Executions of one name in one workflow run. A matrix can give 256 jobs the same name.
+EXECUTIONS_IN_RUN = 1000
+RUN_URL_BYTES = 500
+JOBS_IN_WORKFLOW = 500
+
+# The guard repeats the text of this many overrides, and as many notes, shortened.
+TEXTS_IN_GUARD = 100
+TEXT_IN_GUARD_BYTES = 160
 
 TASKS_PER_REQUEST = 5000
 TASKS_PER_ANSWER = 10_000

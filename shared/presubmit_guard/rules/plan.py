@@ -4,43 +4,43 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TypeVar
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from presubmit_guard.errors import BadInput, Conflict
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.text import name_some
+from presubmit_guard.rules.stored import Stored
+from presubmit_guard.rules.text import name_some, normal
 
 DEFAULT_TIMEOUT_MS = 360 * 60_000
 
 T = TypeVar("T")
 
 
-class JobRule(Struct, frozen=True, array_like=True):
+class JobRule(Stored, frozen=True, array_like=True):
     name: str
     allow_failure: bool = False
     allow_skip: bool = False
     max_attempts: int = 1
     timeout_ms: int = DEFAULT_TIMEOUT_MS
+    skip_clears: bool = False  # A later skip replaces a failure, as when a label is taken off.
 
 
-class Stage(Struct, frozen=True):
+class Stage(Stored, frozen=True):
     name: str
     jobs: tuple[JobRule, ...] | None  # None: not known yet, which holds the gate.
     timeout_ms: int = DEFAULT_TIMEOUT_MS  # How long the list of jobs may stay unknown.
 
 
-class Plan(Struct, frozen=True, kw_only=True):
-    stages: tuple[Stage, ...]
+class Plan(Stored, frozen=True, kw_only=True):
+    stages: tuple[Stage, ...] = ()
     pr: int | None = None
     author: str | None = None
     check_run_id: int | None = None
     fail_fast: bool | None = None
+    count_events: tuple[str, ...] = ()  # GitHub's events that count beside the usual ones.
     # Why a plan file gave no job, which passes the commit, or was unusable, which fails it.
     note: str | None = None
     problem: str | None = None
-    bases: tuple[str, ...] = ()  # Stands for each base branch whose plan file is taken in.
-    broken_bases: tuple[str, ...] = ()  # And for each whose file is behind the problem.
 
     def rules(self) -> Iterator[JobRule]:
         for stage in self.stages:
@@ -48,24 +48,24 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 
 def check_plan(plan: Plan) -> Plan:
-    names = [rule.name for rule in plan.rules()]
+    names = [normal(rule.name) for rule in plan.rules()]
     if len(names) > limits.PLANNED_JOBS:
-        raise BadInput(f"stages: {len(names)} jobs, and the limit is {limits.PLANNED_JOBS}")
+        raise BadInput("stages", f"{len(names)} jobs, and the limit is {limits.PLANNED_JOBS}")
     if len(plan.stages) > limits.STAGES:
-        raise BadInput(f"stages: {len(plan.stages)} stages, and the limit is {limits.STAGES}")
+        raise BadInput("stages", f"{len(plan.stages)} stages, and the limit is {limits.STAGES}")
     for kind, used in ("stage", [stage.name for stage in plan.stages]), ("job", names):
         if repeated := [name for name, count in Counter(used).items() if count > 1]:
-            raise BadInput(f"stages: the {kind} name {name_some(repeated)} is used more than once")
+            raise BadInput(
+                "stages", f"the {kind} name {name_some(repeated)} is used more than once"
+            )
     awaits_jobs = any(stage.jobs is None for stage in plan.stages)
     if not (names or awaits_jobs or plan.note or plan.problem):
-        raise BadInput("stages: a plan needs at least one job")
+        raise BadInput("stages", "a plan needs at least one job")
     return plan
 
 
 def fill_in(stored: Plan, sent: Plan) -> Plan:
     """`stored` with its gaps filled from `sent`. Any other difference is a conflict."""
-    if stored.problem and not stored.stages:
-        return replace_plan(stored, sent)
     stored_names, sent_names = ([stage.name for stage in p.stages] for p in (stored, sent))
     if stored_names != sent_names:
         planned = name_some(stored_names) or "none"
@@ -77,6 +77,7 @@ def fill_in(stored: Plan, sent: Plan) -> Plan:
         author=_agreed("author", stored.author, sent.author),
         check_run_id=_agreed("check_run_id", stored.check_run_id, sent.check_run_id),
         fail_fast=_agreed("fail_fast", bool(stored.fail_fast), sent.fail_fast) or stored.fail_fast,
+        count_events=_agreed("count_events", stored.count_events, sent.count_events or None) or (),
     )
 
 
@@ -87,7 +88,6 @@ def replace_plan(stored: Plan, sent: Plan) -> Plan:
         pr=sent.pr or stored.pr,
         author=sent.author or stored.author,
         check_run_id=sent.check_run_id or stored.check_run_id,
-        bases=stored.bases,
     )
 
 
@@ -96,7 +96,10 @@ def _fill_in_stage(stored: Stage, sent: Stage) -> Stage:
         return sent
     if stored.jobs is None or sent.jobs is None:
         return stored
-    old, new = ({rule.name: rule for rule in jobs} for jobs in (stored.jobs, sent.jobs))
+    old, new = (
+        {normal(rule.name): replace(rule, name="") for rule in jobs}
+        for jobs in (stored.jobs, sent.jobs)
+    )
     differences = {
         "adds": [name for name in new if name not in old],
         "drops": [name for name in old if name not in new],
@@ -114,4 +117,4 @@ def _agreed(field: str, stored: T | None, sent: T | None) -> T | None:
 
 
 def _conflict(field: str, difference: str) -> Conflict:
-    return Conflict(f"{field}: {difference}; an admin can send `replace` to change the plan")
+    return Conflict(field, f"{difference}; an admin can send `replace` to change the plan")

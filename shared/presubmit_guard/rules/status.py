@@ -23,7 +23,7 @@ class Status(StrEnum):
         try:
             return _SPELLINGS[re.sub(r"[\s_-]", "", text).lower()]
         except KeyError:
-            raise BadInput(f"{field}: {text[:40]!r} is none of {', '.join(cls)}") from None
+            raise BadInput(field, f"{text[:40]!r} is none of {', '.join(cls)}") from None
 
     @property
     def rank(self) -> int:
@@ -32,6 +32,11 @@ class Status(StrEnum):
     @property
     def always_passes(self) -> bool:
         return self in (Status.SUCCEEDED, Status.NEUTRAL)
+
+    @property
+    def is_failure(self) -> bool:
+        """It ran and went wrong, which a skip and a cancellation do not say."""
+        return self in (Status.INFRA_FAILURE, Status.FAILED)
 
     @property
     def is_final(self) -> bool:

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.status import Outcome, Status
+from presubmit_guard.rules.stored import Stored
 from presubmit_guard.rules.text import digest
 
 
@@ -18,7 +19,7 @@ class TaskKey(Struct, frozen=True):
         return digest(self.commit.repo, self.commit.sha, self.name, self.attempt)
 
 
-class Task(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+class Task(Stored, frozen=True, kw_only=True, gc=False):
     name: str
     sha: str
     attempt: int

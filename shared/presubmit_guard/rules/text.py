@@ -1,6 +1,7 @@
 """Users' text: bounded in bytes, as Firestore counts, and never used raw as an id."""
 
 import hashlib
+import unicodedata
 from collections.abc import Sequence
 
 import msgspec
@@ -13,10 +14,15 @@ _ELLIPSIS = "…"
 
 def bounded(field: str, text: str, max_bytes: int = limits.NAME_BYTES) -> str:
     if not text:
-        raise BadInput(f"{field}: must not be empty")
+        raise BadInput(field, "must not be empty")
     if (size := len(text.encode())) > max_bytes:
-        raise BadInput(f"{field}: is {size} bytes long, and the limit is {max_bytes}")
+        raise BadInput(field, f"is {size} bytes long, and the limit is {max_bytes}")
     return text
+
+
+def normal(name: str) -> str:
+    """The form in which job names are compared, so that names which look the same are the same."""
+    return unicodedata.normalize("NFC", name).strip() or name
 
 
 def cut(text: str, max_bytes: int) -> str:
@@ -27,9 +33,19 @@ def cut(text: str, max_bytes: int) -> str:
     return data[: max_bytes - len(_ELLIPSIS.encode())].decode(errors="ignore") + _ELLIPSIS
 
 
+def whole_or_none(text: str | None, max_bytes: int) -> str | None:
+    """For a detail that is of no use when cut, such as a URL. It must never cost a result."""
+    return text if text and len(text.encode()) <= max_bytes else None
+
+
 def digest(*parts: object) -> str:
     """An id for these parts. They are encoded as a list, so ("a_1", 2) is not ("a", "1_2")."""
     return hashlib.blake2b(msgspec.json.encode(parts), digest_size=16).hexdigest()
+
+
+def fingerprint(*parts: object) -> int:
+    """A shorter digest, to tell apart the few executions of one job."""
+    return int(digest(*parts)[:15], 16)
 
 
 def name_some(names: Sequence[str], most: int = 5) -> str:

@@ -15,12 +15,12 @@ import msgspec
 from msgspec import Struct, msgpack
 
 from presubmit_guard import log
-from presubmit_guard.backends.cache import Cache
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import CacheDown
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.task import Task
-from presubmit_guard.tasks.records import TaskRecords, Tasks
+from presubmit_guard.storage.cache import Cache
+from presubmit_guard.storage.tasks import TaskRecords, Tasks
 
 TRUST_MS = 15_000
 TTL_MS = 12 * 3600 * 1000
@@ -108,7 +108,10 @@ class TaskCache:
     def _payloads(self, ids: Collection[str], verified: Mapping[str, int]) -> dict[str, Task]:
         values = self._cache.get([payload_key(id) for id in ids])
         payloads = [value.partition(b":")[2] if value else b"null" for value in values]
-        tasks = _decode_all(b"[%b]" % b",".join(payloads))
+        try:
+            tasks = _decode_all(b"[%b]" % b",".join(payloads))
+        except msgspec.ValidationError as error:  # A later release's. Firestore has the last word.
+            raise CacheDown from error
         # Below the verified revision is a stalled writer's payload, let in by an eviction.
         return {
             id: task

@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import partial
 from operator import attrgetter
 
-from presubmit_guard.backends.store import until_won
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import CacheDown
 from presubmit_guard.rules.commit import Commit
@@ -19,8 +18,9 @@ from presubmit_guard.rules.task import (
     create,
     delete,
 )
+from presubmit_guard.storage.store import until_won
+from presubmit_guard.storage.tasks import TaskRecords
 from presubmit_guard.tasks.cache import TaskCache
-from presubmit_guard.tasks.records import TaskRecords
 
 _TASKS_PER_COMMIT = 500
 

@@ -2,13 +2,12 @@
 
 import functions_framework
 
-from presubmit_guard.api.app import App
-from tests.bench.rivals import RivalRuntime
+from presubmit_guard.runtime import Runtime
+from tests.bench.rivals import rewired
 
-_runtime = RivalRuntime()
-_app = App(_runtime.settings, _runtime.service)
+_app = Runtime(lambda parts: rewired(parts).app())
 
 
 @functions_framework.http
 def api(request):
-    return _app.answer(request)
+    return _app.get().answer(request)

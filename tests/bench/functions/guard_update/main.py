@@ -4,16 +4,16 @@ import base64
 
 import functions_framework
 
-from presubmit_guard.subscription import process_presubmit_guard_update
-from tests.bench.rivals import Ordered, RivalRuntime
+from presubmit_guard.runtime import Runtime
+from tests.bench.rivals import Ordered, rewired
 
-_runtime = RivalRuntime()
+_runtime = Runtime(lambda parts: (rewired(parts), parts.subscription()))
 
 
 @functions_framework.cloud_event
 def guard_update(event):
-    message = event.data["message"]
+    message, (parts, subscription) = event.data["message"], _runtime.get()
     if message["attributes"].get("kind") == "report":
-        Ordered.receive(_runtime.service(), base64.b64decode(message["data"]))
+        Ordered.receive(parts, base64.b64decode(message["data"]))
     else:
-        process_presubmit_guard_update(_runtime.service(), event.data)
+        subscription.process_presubmit_guard_update(event.data)

@@ -1,1 +1,0 @@
-"""Firestore, Pub/Sub and Redis, each behind one narrow interface: store, bus and cache."""

@@ -1,0 +1,1 @@
+"""The merge gate: ingest, reconcile, outbox and sweep."""

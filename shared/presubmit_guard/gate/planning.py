@@ -1,0 +1,112 @@
+"""Plans and proposals. Each shows in the guard by the time it returns.
+
+An origin's plan is written in one commit with the guard, under the guard's precondition, so the
+plan in force always follows from the stored origins.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from presubmit_guard import log
+from presubmit_guard.clock import Clock
+from presubmit_guard.gate.reconcile import Reconciler
+from presubmit_guard.gate.wakeups import Wakeups
+from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.guard import Following, PresubmitGuard
+from presubmit_guard.rules.origins import (
+    FROM_API,
+    Origin,
+    Origins,
+    implied_origins,
+    origin_of,
+    with_api_plan,
+    with_plan_in_force,
+    with_proposals,
+)
+from presubmit_guard.rules.plan import Plan
+from presubmit_guard.rules.proposal import Proposal
+from presubmit_guard.storage.guards import Guards
+from presubmit_guard.storage.plans import Plans, plan_write
+from presubmit_guard.storage.store import until_won
+
+_Revise = Callable[[PresubmitGuard, Origins], tuple[PresubmitGuard, Origins]]
+
+
+class Planning:
+    def __init__(
+        self, reconciler: Reconciler, guards: Guards, plans: Plans, wakeups: Wakeups, clock: Clock
+    ) -> None:
+        self._reconciler = reconciler
+        self._guards = guards
+        self._plans = plans
+        self._wakeups = wakeups
+        self._clock = clock
+
+    def plan(
+        self, commit: Commit, plan: Plan, replacing: bool = False
+    ) -> tuple[PresubmitGuard, bool]:
+        """Take a plan from the API. Also says whether the commit had none."""
+        return self._revise(
+            commit, lambda guard, known: with_api_plan(guard, known, plan, replacing)
+        )
+
+    def propose(
+        self,
+        commit: Commit,
+        proposals: Sequence[Proposal],
+        files: Mapping[str, Origin],
+        poll_at: int | None = None,
+    ) -> PresubmitGuard:
+        """Take the current state of some proposals, and the plans of any bases that were read."""
+
+        def revise(guard: PresubmitGuard, known: Origins) -> tuple[PresubmitGuard, Origins]:
+            origins = dict(known)
+            for base, origin in files.items():
+                if origin.asked >= origins.get(origin_of(base), origin).asked:
+                    origins[origin_of(base)] = origin
+            if poll_at:
+                following = replace(guard.following or Following(), poll_at=poll_at)
+                guard = replace(guard, following=following)
+            return with_plan_in_force(with_proposals(guard, proposals), origins), origins
+
+        return self._revise(commit, revise)[0]
+
+    def _revise(self, commit: Commit, revise: _Revise) -> tuple[PresubmitGuard, bool]:
+        def attempt() -> tuple[PresubmitGuard, bool]:
+            stored, read_time = self._guards.read(commit)
+            now = self._clock.now_ms()
+            old = (
+                stored.value if stored else PresubmitGuard(commit=commit, created=now, updated=now)
+            )
+            apart = self._plans.read(commit, old.origins, read_time)
+            known = {key: each.value for key, each in apart.items()}
+            guard, origins = revise(old, known or implied_origins(old))
+            if origins.keys() == {FROM_API}:
+                origins = {}  # The guard's own plan says it all.
+            writes = [
+                plan_write(commit, key, origin, apart[key].version if key in apart else None)
+                for key, origin in origins.items()
+                if origin != known.get(key)
+            ]
+            guard = replace(
+                guard,
+                origins=tuple(sorted(origins)),
+                created=old.created if old.is_planned else now,
+            )
+            is_same = guard == old and not writes
+            guard, events, _ = self._reconciler.folded(guard, read_time, old)
+            if not is_same:
+                # A job reported since the snapshot may have used up its wake-up, and been passed
+                # over by the sweep, while the guard had no plan.
+                guard = replace(guard, marked=True)
+                self._reconciler.write(
+                    guard, stored.version if stored else None, read_time, events, writes
+                )
+            if guard.plan != old.plan:
+                log.info("guard.planned", commit, verdict=guard.verdict, jobs=guard.remaining_jobs)
+            return guard, not old.is_planned
+
+        revised = until_won(self._clock, attempt)
+        self._wakeups.wake(commit)
+        return revised

@@ -1,0 +1,90 @@
+"""Every write of a verdict: read one snapshot, fold it, and write only if the guard is unchanged.
+
+The guard and its records are read at the same instant, and the records are proved complete, so
+`passed` is only ever written, or served, for a state that really existed.
+"""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from presubmit_guard import log
+from presubmit_guard.clock import Clock
+from presubmit_guard.gate.snapshot import with_current_records
+from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.event import Event
+from presubmit_guard.rules.fold import fold
+from presubmit_guard.rules.guard import Following, PresubmitGuard, Verdict
+from presubmit_guard.storage.events import event_write
+from presubmit_guard.storage.guards import Guards, no_guard
+from presubmit_guard.storage.records import Records, Stamped
+from presubmit_guard.storage.store import Versioned, Write, until_won
+
+
+class Reconciler:
+    def __init__(
+        self, guards: Guards, records: Records, clock: Clock, is_followed: Callable[[str], bool]
+    ) -> None:
+        """`is_followed` says whether a CI system shows the verdicts of a repository."""
+        self._guards = guards
+        self._records = records
+        self._clock = clock
+        self._is_followed = is_followed
+
+    def update_presubmit_guard(self, commit: Commit) -> Versioned[PresubmitGuard]:
+        """The guard as it now stands, with its records. It may be one without a plan."""
+
+        def attempt() -> Versioned[PresubmitGuard]:
+            stored, read_time = self._guards.read(commit)
+            if stored is None:
+                raise no_guard(commit)
+            guard, events, found = self.folded(stored.value, read_time)
+            if guard == replace(stored.value, records=guard.records):
+                return Versioned(guard, stored.version)
+            written = self.write(guard, stored.version, read_time, events)
+            oldest = min((each.stamp for each in found), default=None)
+            lag_ms = oldest and self._clock.now_ms() - oldest // 1000
+            log.info("guard.updated", commit, verdict=guard.verdict, jobs=len(found), lag_ms=lag_ms)
+            return written
+
+        return until_won(self._clock, attempt)
+
+    def current(self, commit: Commit) -> Versioned[PresubmitGuard]:
+        """The guard to show. A settled one includes every report that has been acknowledged.
+
+        It writes nothing, as a reader may have no right to. The guard's wake-up is on its way.
+        """
+        stored, read_time = self._guards.read(commit, with_records=False)
+        if stored is None or not stored.value.is_planned:
+            raise no_guard(commit)
+        guard = stored.value
+        if guard.verdict is Verdict.PENDING or guard.is_frozen:
+            return stored
+        if self._records.revision_sum(commit, read_time) == guard.revision_sum:
+            return stored
+        again, read_time = self._guards.read(commit)
+        stored = again or stored
+        return Versioned(self.folded(stored.value, read_time)[0], stored.version)
+
+    def folded(
+        self, guard: PresubmitGuard, read_time: int, before: PresubmitGuard | None = None
+    ) -> tuple[PresubmitGuard, list[Event], list[Stamped]]:
+        following = guard.following or Following()
+        guard = replace(
+            guard, following=following if self._is_followed(guard.commit.repo) else None
+        )
+        found: list[Stamped] = []
+        if guard.is_planned:
+            guard, found = with_current_records(guard, self._records, read_time)
+        return *fold(guard, self._clock.now_ms(), before), found
+
+    def write(
+        self,
+        guard: PresubmitGuard,
+        version: int | None,
+        read_time: int,
+        events: Sequence[Event],
+        beside: Sequence[Write] = (),
+    ) -> Versioned[PresubmitGuard]:
+        writes = [*map(event_write, events), *beside]
+        return self._guards.write(replace(guard, read_time=read_time), version, writes)

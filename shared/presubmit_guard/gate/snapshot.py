@@ -1,0 +1,52 @@
+"""Bringing a guard's copy of its records up to the instant at which the guard was read.
+
+Revisions only rise. So if the copy's revisions add up to the store's own sum at that instant, no
+change was missed, and the copy is a state that really existed.
+"""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from presubmit_guard.rules.facts import Record
+from presubmit_guard.rules.guard import PresubmitGuard
+from presubmit_guard.rules.history import records_of
+from presubmit_guard.storage.records import Records, Stamped
+
+MOST_RECORDS = 20_000
+_LOOK_BACK_US = 500_000  # Finds most late records without reading all of them.
+
+
+def with_current_records(
+    guard: PresubmitGuard, records: Records, read_time: int
+) -> tuple[PresubmitGuard, list[Stamped]]:
+    """Also returns the records that were new to the guard."""
+    total = records.revision_sum(guard.commit, read_time)
+    if total == (0 if guard.records is None else guard.revision_sum):
+        return replace(guard, records=guard.records or ()), []
+    known = {record.key: record for record in guard.records or ()}
+    found: list[Stamped] = []
+    # A stamp precedes its commit, so a record can turn up behind the watermark.
+    stamps = (guard.watermark, guard.watermark - _LOOK_BACK_US, 0) if known else (0,)
+    for stamp in stamps if guard.has_all_records else ():
+        found = records.briefs_after(guard.commit, stamp, MOST_RECORDS, read_time)
+        current = known | {each.record.key: each.record for each in found}
+        if accounts_for_all(sum(record.revision for record in current.values()), total):
+            new = [each for each in found if known.get(each.record.key) != each.record]
+            watermark = max([guard.watermark, *(each.stamp for each in found)])
+            return replace(
+                guard, records=tuple(current.values()), watermark=watermark, revision_sum=total
+            ), new
+    planned = _planned_records(guard, records, read_time)
+    return replace(guard, records=tuple(planned), has_all_records=False, revision_sum=total), []
+
+
+def _planned_records(guard: PresubmitGuard, records: Records, read_time: int) -> Sequence[Record]:
+    """For a commit with too many records to account for: only those that can count."""
+    runs = records.runs(guard.commit, read_time)
+    blanks = records_of([rule.name for rule in guard.plan.rules()], runs)
+    return [*runs, *(each.record for each in records.briefs(guard.commit, blanks, read_time))]
+
+
+def accounts_for_all(folded_sum: int, stored_sum: int) -> bool:
+    return folded_sum == stored_sum

@@ -1,0 +1,43 @@
+"""Answering a wake-up: reconcile the guard, deliver its events, and hand on what CI is owed."""
+
+from presubmit_guard.clock import Clock
+from presubmit_guard.gate.outbox import Outbox
+from presubmit_guard.gate.reconcile import Reconciler
+from presubmit_guard.gate.wakeups import FollowUps, Wakeups
+from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.reason import awaited_now
+
+_CLOCK_SKEW_MS = 250  # Between instances. Any more could leave a report to the sweep.
+_REMEMBERED_GUARDS = 10_000
+
+
+class Updates:
+    def __init__(
+        self,
+        reconciler: Reconciler,
+        outbox: Outbox,
+        wakeups: Wakeups,
+        follow_ups: FollowUps,
+        clock: Clock,
+    ) -> None:
+        self._reconciler = reconciler
+        self._outbox = outbox
+        self._wakeups = wakeups
+        self._follow_ups = follow_ups
+        self._clock = clock
+        self._last_began: dict[Commit, int] = {}  # Of the updates that this instance completed.
+
+    def run(self, commit: Commit, sent: int | None = None) -> None:
+        # An outage leaves a backlog of wake-ups, and one reconcile answers all of a guard's.
+        if sent and sent + _CLOCK_SKEW_MS < self._last_began.get(commit, 0):
+            return
+        with self._wakeups.turn(commit):
+            began = self._clock.now_ms()
+            stored = self._reconciler.update_presubmit_guard(commit)
+            self._wakeups.pace(commit, awaited_now(stored.value))
+            guard = self._outbox.deliver(stored).value
+        if (due := guard.follow_due) is not None and due <= self._clock.now_ms():
+            self._follow_ups.request(commit)
+        if len(self._last_began) >= _REMEMBERED_GUARDS:
+            self._last_began.clear()
+        self._last_began[commit] = began

@@ -1,1 +1,0 @@
-"""The merge gate: recording reports, and keeping each guard in step with its jobs."""

@@ -1,0 +1,1 @@
+"""CI systems, behind the one interface in `system.py`."""

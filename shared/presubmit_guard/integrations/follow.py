@@ -1,0 +1,116 @@
+"""Keeping a CI system in step with a guard: poll it, send the re-runs, publish the verdict.
+
+This runs apart from the reconciles, so a system that is slow or down holds up no guard. A guard
+stays due until a round has ended during which it had no news, or a slow `success` could outlast
+a reopening.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from msgspec.structs import replace
+
+from presubmit_guard import log
+from presubmit_guard.clock import Clock
+from presubmit_guard.gate.reconcile import Reconciler
+from presubmit_guard.gate.wakeups import FollowUps, Wakeups
+from presubmit_guard.integrations.system import FollowedSystem, Notice, SystemFailed
+from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.guard import Following, PresubmitGuard
+from presubmit_guard.storage.guards import Guards
+from presubmit_guard.storage.store import Versioned
+
+_ROUNDS = 3
+_BUDGET_MS = 30_000
+
+
+class Follower:
+    def __init__(
+        self,
+        system: FollowedSystem,
+        reconciler: Reconciler,
+        guards: Guards,
+        follow_ups: FollowUps,
+        wakeups: Wakeups,
+        clock: Clock,
+    ) -> None:
+        self._system = system
+        self._reconciler = reconciler
+        self._guards = guards
+        self._follow_ups = follow_ups
+        self._wakeups = wakeups
+        self._clock = clock
+
+    def take(self, notice: Notice) -> None:
+        self._system.take(notice)
+
+    def run(self, commit: Commit) -> None:
+        stop_at = self._clock.now_ms() + _BUDGET_MS
+        try:
+            stored = self._reconciler.update_presubmit_guard(commit)
+            for _ in range(_ROUNDS):
+                if self._is_due(stored.value.follow_due) and self._clock.now_ms() < stop_at:
+                    stored = self._round(stored)
+        finally:
+            self._follow_ups.release(commit)
+        # Only now, since a request that came while the flag was set has been dropped.
+        guard = self._guards.require(commit).value
+        if self._is_due(guard.due):
+            self._wakeups.wake(commit)
+
+    def _round(self, stored: Versioned[PresubmitGuard]) -> Versioned[PresubmitGuard]:
+        commit = stored.value.commit
+        again: list[int | None] = []
+
+        def current() -> PresubmitGuard:
+            return self._reconciler.update_presubmit_guard(commit).value
+
+        def attempt(call: Callable[[], int | None]) -> int | None:
+            try:
+                return call()
+            except SystemFailed as error:
+                log.warning("github.failed", commit, cause=error)
+                return error.retry_at
+
+        publish = partial(self._system.publish, commit, current)
+        publish_at = None
+        if self._is_due(stored.value.poll_due):
+            publish_at = attempt(publish)  # A green that is no longer true must not await the poll.
+            began, doubts = self._clock.now_ms(), _following(stored.value).doubts
+            again.append(failed := attempt(partial(self._system.poll, stored.value)))
+            self._amend(stored, partial(_polled, began, None if failed else doubts))
+            stored = self._reconciler.update_presubmit_guard(commit)
+        seen = _following(stored.value).news
+        again.append(attempt(partial(self._system.rerun, stored.value)))
+        again.append(publish_at or attempt(publish))
+        due = min(filter(None, again), default=None)
+        return self._amend(
+            self._reconciler.update_presubmit_guard(commit), partial(_done, seen, due)
+        )
+
+    def _amend(
+        self, stored: Versioned[PresubmitGuard], change: Callable[[Following], Following]
+    ) -> Versioned[PresubmitGuard]:
+        return self._guards.amend(stored, lambda g: replace(g, following=change(_following(g))))
+
+    def _is_due(self, time: int | None) -> bool:
+        return time is not None and time <= self._clock.now_ms()
+
+
+def _following(guard: PresubmitGuard) -> Following:
+    return guard.following or Following()
+
+
+def _polled(began: int, answered_doubts: int | None, old: Following) -> Following:
+    new = replace(old, polled=max(old.polled, began))
+    if answered_doubts is None:
+        return new
+    poll_at = old.poll_at if (old.poll_at or 0) > began else None
+    return replace(new, doubts_cleared=max(old.doubts_cleared, answered_doubts), poll_at=poll_at)
+
+
+def _done(seen_news: int, due: int | None, old: Following) -> Following:
+    if old.news != seen_news and old.due is not None:
+        due = min(old.due, due or old.due)
+    # A retry is news too, which a slower round beside this one must not clear.
+    return replace(old, due=due, news=old.news + (due is not None))

@@ -1,0 +1,157 @@
+"""The one check run of a commit, kept at its guard's current verdict.
+
+GitHub goes by the newest run of a name, and a completed run cannot be reopened. So once a run may
+have been given a conclusion it never gets a different one: any other verdict goes on a new run.
+A slow `success` then lands on a run that no longer counts.
+
+A record in Firestore holds the run and a lease, and is written before each call to GitHub.
+"""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from presubmit_guard import log
+from presubmit_guard.clock import Clock
+from presubmit_guard.errors import LostRace
+from presubmit_guard.gate.histories import Histories
+from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
+from presubmit_guard.integrations.github.payloads import RERUN_BUTTON, unguarded_name
+from presubmit_guard.integrations.github.summary import summary, title
+from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.guard import PresubmitGuard, Verdict
+from presubmit_guard.rules.text import digest
+from presubmit_guard.settings import Settings
+from presubmit_guard.storage.checks import CheckRecord, Checks
+from presubmit_guard.storage.store import Versioned
+
+LEASE_MS = 45_000  # Longer than the calls made under it can take.
+_LINKED_FAILURES = 50
+_CONCLUSIONS = {Verdict.PASSED: "success", Verdict.FAILED: "failure"}
+_BUTTON = {
+    "label": "Re-run failed",
+    "description": "Run the failed jobs again",
+    "identifier": RERUN_BUTTON,
+}
+
+
+class Check:
+    def __init__(
+        self,
+        client: GitHubClient,
+        checks: Checks,
+        histories: Histories,
+        settings: Settings,
+        clock: Clock,
+    ) -> None:
+        self._client = client
+        self._checks = checks
+        self._histories = histories
+        self._name = settings.github_check_name
+        self._service_url = settings.service_url
+        self._clock = clock
+
+    def show(self, commit: Commit, current: Callable[[], PresubmitGuard]) -> int | None:
+        """Returns when to try again, unless the check is current or awaits a poll."""
+        stored = self._checks.read(commit)
+        guard = current()  # After the record, so it is at least as new as whatever the check shows.
+        old, now = stored.value, self._clock.now_ms()
+        milestone = digest(guard.milestone)
+        if old.shown == milestone or not guard.is_planned:
+            return None
+        if not guard.is_confirmed and not (
+            old.conclusion == "success" and guard.verdict is Verdict.FAILED
+        ):
+            return None
+        if now < old.busy_until:
+            return old.busy_until
+
+        conclusion = _CONCLUSIONS.get(guard.verdict, "cancelled" if guard.is_obsolete else None)
+        renamed = old.is_unguarded != guard.is_unguarded
+        run_id = old.run_id if old.conclusion in (None, conclusion) and not renamed else None
+        record = replace(
+            old, run_id=run_id, conclusion=conclusion, shown=None, busy_until=now + LEASE_MS
+        )
+        if stored.version is None:
+            record = replace(record, is_unguarded=guard.is_unguarded)
+        try:
+            stored = self._checks.write(commit, record, stored.version)
+        except LostRace:
+            return now + LEASE_MS
+        try:
+            return self._send(guard, stored, milestone)
+        except LostRace:
+            # This outlived its lease, so what it sent may have landed on top of newer news.
+            latest = self._checks.read(commit)
+            self._checks.write(commit, CheckRecord(is_unguarded=guard.is_unguarded), latest.version)
+            return now
+
+    def _send(
+        self, guard: PresubmitGuard, stored: Versioned[CheckRecord], milestone: str
+    ) -> int | None:
+        commit, record, content = guard.commit, stored.value, self._content(guard)
+        try:
+            if record.is_unguarded != guard.is_unguarded:
+                self._retire(commit, record.is_unguarded)
+                record = replace(record, is_unguarded=guard.is_unguarded)
+                stored = self._checks.write(commit, record, stored.version)
+            if is_new := record.run_id is None:
+                # Never created green: only a writer that still holds the lease may conclude it.
+                new = (
+                    content
+                    | self._identity(commit, record.is_unguarded)
+                    | {"status": "in_progress"}
+                )
+                created = self._client.send(commit.repo, "POST", "check-runs", new)
+                record = replace(record, run_id=created["id"])
+                stored = self._checks.write(commit, record, stored.version)
+            if record.conclusion:
+                content |= {"status": "completed", "conclusion": record.conclusion}
+            if record.conclusion or not is_new:
+                self._client.send(commit.repo, "PATCH", f"check-runs/{record.run_id}", content)
+        except GitHubError as error:
+            log.warning("github.failed", commit, cause=error)
+            run_id = None if error.status == 404 else record.run_id
+            failed = replace(record, run_id=run_id, busy_until=error.next_try)
+            self._checks.write(commit, failed, stored.version)
+            # A refusal, such as of an unknown commit, is tried again ever more rarely.
+            age_ms = self._clock.now_ms() - guard.updated
+            return error.next_try + (age_ms if error.status in (403, 422) else 0)
+        self._checks.write(commit, replace(record, shown=milestone, busy_until=0), stored.version)
+        log.info("github.check_written", commit, verdict=guard.verdict)
+        return None
+
+    def _retire(self, commit: Commit, is_unguarded: bool) -> None:
+        """End the check under the name that it had. `neutral` would let a merge through."""
+        text = f"The pull request has another base now. See {self._name_for(not is_unguarded)}."
+        ended: dict[str, object] = {
+            "status": "completed",
+            "conclusion": "neutral" if is_unguarded else "cancelled",
+            "output": {"title": "No longer applies", "summary": text},
+            "actions": [],
+        }
+        self._client.send(
+            commit.repo, "POST", "check-runs", self._identity(commit, is_unguarded) | ended
+        )
+
+    def _identity(self, commit: Commit, is_unguarded: bool) -> dict[str, object]:
+        return {"name": self._name_for(is_unguarded), "head_sha": commit.sha}
+
+    def _name_for(self, is_unguarded: bool) -> str:
+        return unguarded_name(self._name) if is_unguarded else self._name
+
+    def _content(self, guard: PresubmitGuard) -> dict[str, object]:
+        failed = [name for name, job in guard.required_jobs() if job.state.is_failure]
+        histories = self._histories.read(guard.commit, failed[:_LINKED_FAILURES])
+        logs = {
+            name: entry.details.url
+            for name, entries in histories.items()
+            for entry in sorted(entries, key=lambda each: each.status.is_failure)
+            if entry.details.url
+        }
+        page = self._service_url and self._service_url.rstrip("/") + guard.commit.page_path
+        return {
+            "output": {"title": title(guard), "summary": summary(guard, logs, page)},
+            "actions": [_BUTTON] if failed and not guard.is_obsolete else [],
+            **({"details_url": page} if page else {}),
+        }

@@ -1,0 +1,114 @@
+"""The parts of GitHub's objects that are used, and the notices that webhooks are reduced to.
+
+A notice can wait on its topic through a deploy, so a new field needs a default.
+"""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from presubmit_guard.rules.commit import Commit
+
+
+class WorkflowJob(Struct, frozen=True, kw_only=True):
+    id: int
+    run_id: int
+    run_attempt: int = 1
+    head_sha: str
+    name: str
+    status: str
+    conclusion: str | None = None
+    html_url: str | None = None
+    started_at: datetime | None = None
+    completed_at: datetime | None = None
+
+
+class User(Struct, frozen=True):
+    login: str
+
+
+class Repository(Struct, frozen=True):
+    full_name: str = ""
+    owner: User | None = None
+
+
+class WorkflowRun(Struct, frozen=True, kw_only=True):
+    id: int
+    run_attempt: int = 1
+    workflow_id: int
+    head_sha: str
+    run_started_at: datetime
+    event: str
+    path: str = ""
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+    name: str | None = None
+    display_title: str | None = None
+    head_branch: str | None = None
+    head_repository: Repository | None = None
+    status: str | None = None
+    conclusion: str | None = None
+
+    @property
+    def head(self) -> str | None:
+        """`owner:branch`, by which its pull requests are found."""
+        owner = self.head_repository and self.head_repository.owner
+        return f"{owner.login}:{self.head_branch}" if owner and self.head_branch else None
+
+
+class Workflow(Struct, frozen=True):
+    name: str
+    path: str = ""
+
+
+class Branch(Struct, frozen=True):
+    ref: str
+    sha: str
+    repo: Repository | None = None
+
+
+class PullRequest(Struct, frozen=True):
+    number: int
+    head: Branch
+    base: Branch
+    state: str = "open"
+    user: User | None = None
+    changed_files: int | None = None
+    created_at: datetime | None = None
+    closed_at: datetime | None = None
+
+
+class JobChanged(Struct, frozen=True, tag=True):
+    commit: Commit
+    job: WorkflowJob
+
+
+class RunChanged(Struct, frozen=True, tag=True):
+    commit: Commit
+    run: WorkflowRun
+    workflow: Workflow | None
+
+
+class ProposalChanged(Struct, frozen=True, kw_only=True, tag="CommitProposed"):
+    """What a webhook says of a pull request or a merge group. GitHub's current state decides."""
+
+    commit: Commit
+    base: str
+    pr: int | None = None
+    queue_branch: str | None = None  # Of a merge group.
+    live: bool = True
+    replaced_sha: str | None = None  # The head before a push.
+
+
+class RerunPressed(Struct, frozen=True, tag=True):
+    commit: Commit
+
+
+GitHubNotice = JobChanged | RunChanged | ProposalChanged | RerunPressed
+
+RERUN_BUTTON = "rerun-failed"
+
+
+def unguarded_name(check_name: str) -> str:
+    """For a pull request into an unguarded branch. No branch rule asks for this name."""
+    return f"{check_name} (unguarded branch)"

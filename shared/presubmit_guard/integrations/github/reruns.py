@@ -1,0 +1,117 @@
+"""Sending the re-runs and retries of Actions jobs to GitHub, once their run has ended.
+
+Nothing is stored of a re-run that was sent: the run's latest attempt shows it.
+"""
+
+from msgspec import Struct
+
+from presubmit_guard import log
+from presubmit_guard.clock import Clock
+from presubmit_guard.gate.commands import Commands
+from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
+from presubmit_guard.integrations.github.payloads import Workflow, WorkflowRun
+from presubmit_guard.integrations.github.proposals import Proposals
+from presubmit_guard.integrations.github.runs import Runs
+from presubmit_guard.rules.guard import PresubmitGuard
+from presubmit_guard.rules.requests import Repeat, awaited_without_a_run, runs_to_repeat
+from presubmit_guard.rules.run import readings
+from presubmit_guard.rules.status import Status
+from presubmit_guard.rules.text import normal
+
+_NEVER_STARTED = (
+    "its workflow never started, so there is no run to repeat. Push again, or override it"
+)
+# GitHub has no code for these refusals, which only mean that another re-run got in first.
+_NOT_YET = ("already running", "current attempt")
+
+
+class _Workflows(Struct):
+    workflows: list[Workflow]
+
+
+class Reruns:
+    def __init__(
+        self,
+        client: GitHubClient,
+        runs: Runs,
+        proposals: Proposals,
+        commands: Commands,
+        clock: Clock,
+    ) -> None:
+        self._client = client
+        self._runs = runs
+        self._proposals = proposals
+        self._commands = commands
+        self._clock = clock
+
+    def send(self, guard: PresubmitGuard) -> int | None:
+        facts, now = guard.facts(), self._clock.now_ms()
+        if guard.is_obsolete:
+            return None
+        refusals = dict.fromkeys(
+            self._of_workflows(guard, awaited_without_a_run(guard, facts)), _NEVER_STARTED
+        )
+        ended = [each for each in runs_to_repeat(guard, facts).values() if each.has_ended]
+        again = [each.not_before for each in ended if each.not_before > now]
+        if ready := [each for each in ended if each.not_before <= now]:
+            # The webhook that made this commit obsolete may be lost, or still on its way.
+            current = self._proposals.refresh(self._proposals.survey(guard.commit), guard) or guard
+            still_wanted = {} if current.is_obsolete else runs_to_repeat(current, current.facts())
+            ready = [each for each in ready if each.run.id in still_wanted]
+        for repeat in ready:
+            try:
+                if refusal := self._send(guard, repeat):
+                    refusals |= dict.fromkeys(repeat.jobs, refusal)
+            except GitHubError as error:
+                log.warning("github.failed", guard.commit, run_id=repeat.run.id, cause=error)
+                again.append(error.next_try)
+        if refusals:
+            self._commands.refuse_reruns(guard, refusals)
+        return min(again, default=None)
+
+    def _send(self, guard: PresubmitGuard, repeat: Repeat) -> str | None:
+        """Returns GitHub's refusal, if it is final."""
+        commit, path = guard.commit, f"actions/runs/{repeat.run.id}"
+        if (run := self._client.find(commit.repo, path, WorkflowRun)) is None:
+            return "its run has been deleted"
+        if run.run_attempt > repeat.run.attempts[-1].number:
+            self._runs.record(commit, run, repeat.run)
+            return None
+        if run.run_attempt < repeat.run.attempts[-1].number or run.status != "completed":
+            raise GitHubError("the API is behind its webhooks", self._clock.now_ms() + 15_000)
+        try:
+            self._client.send(commit.repo, "POST", _call_for(repeat), {})
+        except GitHubError as error:
+            is_early = any(words in str(error) for words in _NOT_YET)
+            if (
+                error.is_temporary
+                or is_early
+                or self._client.find(commit.repo, path, WorkflowRun) != run
+            ):
+                raise
+            return f"GitHub answered {error.status}: {error.answer}"
+        log.info("github.rerun_sent", commit, run_id=run.id, jobs=len(repeat.jobs))
+        return None
+
+    def _of_workflows(self, guard: PresubmitGuard, names: list[str]) -> list[str]:
+        """Those named after one of the repository's workflows. Other CI systems heed the event."""
+        titles = {name: {title for title, _ in readings(normal(name))} for name in names}
+        if not any(titles.values()):
+            return []
+        pages = self._client.pages(guard.commit.repo, "actions/workflows", _Workflows)
+        known = {
+            title for page in pages for w in page.workflows for title in (normal(w.name), w.path)
+        }
+        return [name for name in names if titles[name] & known]
+
+
+def _call_for(repeat: Repeat) -> str:
+    """The call that repeats the least."""
+    if len(repeat.jobs) == len(repeat.executions) == 1 and not any(
+        each.blocked or each.interrupted for each in repeat.jobs.values()
+    ):
+        return f"actions/jobs/{repeat.executions[0].id}/rerun"
+    went_wrong = any(each.status is not Status.SKIPPED for each in repeat.executions)
+    if went_wrong or any(each.blocked or each.interrupted for each in repeat.jobs.values()):
+        return f"actions/runs/{repeat.run.id}/rerun-failed-jobs"
+    return f"actions/runs/{repeat.run.id}/rerun"

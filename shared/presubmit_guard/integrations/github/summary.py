@@ -1,0 +1,103 @@
+"""A guard as a check run's title and Markdown. Users' text only ever appears in code spans."""
+
+import re
+from collections.abc import Iterator, Mapping
+from urllib.parse import quote
+
+from presubmit_guard.rules.guard import PresubmitGuard, StageState, Verdict
+from presubmit_guard.rules.progress import JobProgress, JobState
+from presubmit_guard.rules.reason import OBSOLETE, UNGUARDED, awaited_now, explain, overrides
+from presubmit_guard.rules.standing import Why
+from presubmit_guard.rules.text import web_link
+
+SUMMARY_BYTES = 65_535
+_CUT_SHORT = "\n\nThere is no room for the rest."
+_MOST_LISTED = 100  # Of jobs that have not failed.
+_WORDS = {JobState.TIMED_OUT: "timed out", JobState.NEVER_STARTED: "never started"}
+
+
+def title(guard: PresubmitGuard) -> str:
+    if not guard.is_obsolete:
+        return _outcome(guard)
+    is_pending = guard.verdict is Verdict.PENDING
+    return "This commit is obsolete" if is_pending else f"{_outcome(guard)} (now obsolete)"
+
+
+def _outcome(guard: PresubmitGuard) -> str:
+    required = sum(1 for _ in guard.required_jobs())
+    if guard.plan.problem:
+        return "The plan file is invalid"
+    if guard.failed_jobs:
+        return f"{guard.failed_jobs} of {required} required jobs failed"
+    if guard.verdict is Verdict.FAILED:
+        return "A list of jobs never came"
+    if guard.verdict is Verdict.PENDING:
+        awaits_approval = guard.any_job_has(Why.APPROVAL)
+        return (
+            "Waiting for a run's approval" if awaits_approval else "Waiting for the required jobs"
+        )
+    return "All required jobs passed" if required else "No required job applies"
+
+
+def summary(guard: PresubmitGuard, logs: Mapping[str, str], page: str | None) -> str:
+    """`logs` holds URLs by job name. Whole lines are dropped to fit, last first."""
+    lines: list[str] = []
+    room = SUMMARY_BYTES - len(_CUT_SHORT)
+    for line in _lines(guard, logs, page):
+        room -= len(line.encode()) + 1
+        if room < 0:
+            return "\n".join(lines) + _CUT_SHORT
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def _lines(guard: PresubmitGuard, logs: Mapping[str, str], page: str | None) -> Iterator[str]:
+    if page:
+        yield f"{_link('Live status', page)}\n"
+    if guard.is_obsolete:
+        yield f"{OBSOLETE}\n"
+    if guard.is_unguarded:
+        yield f"{UNGUARDED}\n"
+    if guard.plan.problem:
+        yield f"{_code(guard.plan.problem)}\n"
+    if guard.failed_jobs:
+        yield "### Failed"
+    for name, job in guard.required_jobs():
+        if job.state.is_failure:
+            log = web_link(logs.get(name))
+            words = _WORDS.get(job.state, job.status.lower())
+            yield (
+                f"- {_code(name)} {words}" + (f" ({_link('log', log)})" if log else "") + _note(job)
+            )
+    if awaited := awaited_now(guard):
+        yield "\n### Awaited at the last update"
+        jobs = dict(guard.required_jobs())
+        yield from (f"- {_code(name)}{_note(jobs[name])}" for name in awaited[:_MOST_LISTED])
+        if len(awaited) > _MOST_LISTED:
+            yield f"- and {len(awaited) - _MOST_LISTED} more"
+    if overridden := overrides(guard)[:_MOST_LISTED]:
+        yield "\n### Overridden"
+        yield from (
+            f"- {_code(o.job_name)} by {_code(o.by)}: {_code(o.reason)}" for o in overridden
+        )
+    if guard.verdict is Verdict.PASSED and guard.plan.note:
+        yield f"{guard.plan.note}\n"
+    if guard.stages:
+        yield "\n### Stages"
+    for stage, progress in guard.each_stage():
+        size = "its list of jobs is missing" if stage.jobs is None else f"{len(stage.jobs)} planned"
+        state = "not reached" if progress.state is StageState.WAITING else progress.state
+        yield f"- {_code(stage.name)} {state}; {size}"
+
+
+def _note(job: JobProgress) -> str:
+    return f". It {explain(job.note, _code)}." if job.note else ""
+
+
+def _code(text: str) -> str:
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {' '.join(text.splitlines())} {fence}"
+
+
+def _link(text: str, url: str) -> str:
+    return f"[{text}]({quote(url, safe=':/?#@!$&*+,;=%')})"

@@ -1,0 +1,169 @@
+"""The webhook: verify, reduce to a notice, and answer once Pub/Sub holds it.
+
+It calls neither GitHub nor Firestore. Notices have a topic of their own, so that a GitHub outage,
+which makes the update function refuse them, does not slow the guards' wake-ups.
+"""
+
+import hmac
+
+import msgspec
+from msgspec import Struct
+
+from presubmit_guard import log
+from presubmit_guard.errors import Forbidden, Unauthenticated
+from presubmit_guard.integrations.github.payloads import (
+    RERUN_BUTTON,
+    GitHubNotice,
+    JobChanged,
+    ProposalChanged,
+    PullRequest,
+    RerunPressed,
+    RunChanged,
+    Workflow,
+    WorkflowJob,
+    WorkflowRun,
+    unguarded_name,
+)
+from presubmit_guard.integrations.system import CiSystem, Delivery, Ignored, Notice, Parsed
+from presubmit_guard.parsing import parse_json
+from presubmit_guard.rules.commit import Commit, parse_repo
+from presubmit_guard.settings import Settings
+
+
+class _Repository(Struct):
+    full_name: str
+
+
+class _Event(Struct):
+    action: str
+    repository: _Repository
+
+    def commit(self, sha: str) -> Commit:
+        return Commit.parse(self.repository.full_name, sha)
+
+    def notice(self, settings: Settings) -> GitHubNotice | None:
+        raise NotImplementedError
+
+
+class _JobEvent(_Event):
+    workflow_job: WorkflowJob
+
+    def notice(self, settings: Settings) -> GitHubNotice:
+        return JobChanged(self.commit(self.workflow_job.head_sha), self.workflow_job)
+
+
+class _RunEvent(_Event):
+    workflow_run: WorkflowRun
+    workflow: Workflow | None = None
+
+    def notice(self, settings: Settings) -> GitHubNotice:
+        return RunChanged(self.commit(self.workflow_run.head_sha), self.workflow_run, self.workflow)
+
+
+class _PullRequestEvent(_Event):
+    pull_request: PullRequest
+    changes: dict[str, object] = {}
+    before: str | None = None
+
+    def notice(self, settings: Settings) -> GitHubNotice | None:
+        matters = self.action in ("opened", "reopened", "synchronize", "ready_for_review", "closed")
+        if not matters and "base" not in self.changes:
+            return None
+        pull = self.pull_request
+        return ProposalChanged(
+            commit=self.commit(pull.head.sha),
+            base=pull.base.ref,
+            pr=pull.number,
+            live=self.action != "closed",
+            replaced_sha=self.before if self.before != pull.head.sha else None,
+        )
+
+
+class _MergeGroup(Struct):
+    head_sha: str
+    head_ref: str
+    base_ref: str
+
+
+class _MergeGroupEvent(_Event):
+    merge_group: _MergeGroup
+
+    def notice(self, settings: Settings) -> GitHubNotice:
+        return ProposalChanged(
+            commit=self.commit(self.merge_group.head_sha),
+            base=self.merge_group.base_ref.removeprefix("refs/heads/"),
+            queue_branch=self.merge_group.head_ref.removeprefix("refs/heads/"),
+            live=self.action != "destroyed",
+        )
+
+
+class _CheckRun(Struct):
+    name: str
+    head_sha: str
+
+
+class _Button(Struct):
+    identifier: str
+
+
+class _CheckRunEvent(_Event):
+    check_run: _CheckRun
+    requested_action: _Button | None = None
+
+    def notice(self, settings: Settings) -> GitHubNotice | None:
+        pressed = self.action == "rerequested" or self.requested_action == _Button(RERUN_BUTTON)
+        name = settings.github_check_name
+        if pressed and self.check_run.name in (name, unguarded_name(name)):
+            return RerunPressed(self.commit(self.check_run.head_sha))
+        return None
+
+
+class _CheckSuite(Struct):
+    head_sha: str
+
+
+class _CheckSuiteEvent(_Event):
+    check_suite: _CheckSuite
+
+    def notice(self, settings: Settings) -> GitHubNotice | None:
+        pressed = self.action == "rerequested"  # Sent only to the App whose suite it is.
+        return RerunPressed(self.commit(self.check_suite.head_sha)) if pressed else None
+
+
+_EVENTS: dict[str, type[_Event]] = {
+    "workflow_job": _JobEvent,
+    "workflow_run": _RunEvent,
+    "pull_request": _PullRequestEvent,
+    "merge_group": _MergeGroupEvent,
+    "check_run": _CheckRunEvent,
+    "check_suite": _CheckSuiteEvent,
+}
+
+
+class GitHubWebhook(CiSystem):
+    paths = ("/api/github/webhook",)
+    is_signed = True
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def parse(self, delivery: Delivery) -> Parsed:
+        settings, body = self._settings, delivery.body()
+        _verify(settings.github_webhook_secret, body, delivery.header("X-Hub-Signature-256") or "")
+        kind = delivery.header("X-GitHub-Event")
+        if kind not in _EVENTS:
+            return Ignored()
+        event = parse_json(body, _EVENTS[kind])
+        repo = parse_repo(event.repository.full_name)
+        if not settings.uses_github(repo):
+            raise Forbidden("repository", f"{repo} is not among this deployment's repositories")
+        if (notice := event.notice(settings)) is None:
+            return Ignored()
+        log.info("github.webhook", notice.commit, kind=kind, action=event.action)
+        return Notice(msgspec.json.encode(notice))
+
+
+def _verify(secret: str | None, body: bytes, signature: str) -> None:
+    expected = secret and f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}"
+    if not expected or not hmac.compare_digest(expected.encode(), signature.encode()):
+        raise Unauthenticated("X-Hub-Signature-256", "is missing or does not match the body")

@@ -1,0 +1,80 @@
+"""What the service asks of a CI system. An adapter translates and stores, and judges nothing."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from msgspec import Raw, Struct
+
+from presubmit_guard.errors import Unavailable
+from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.guard import PresubmitGuard
+from presubmit_guard.rules.job import Report
+from presubmit_guard.rules.task import TaskReport
+
+
+class Delivery(Struct, frozen=True):
+    """A request that a CI system has sent."""
+
+    path: str
+    header: Callable[[str], str | None]
+    body: Callable[[], bytes]
+
+
+class JobReport(Struct, frozen=True):
+    commit: Commit
+    report: Report
+
+
+class Notice(Struct, frozen=True):
+    """Work that needs calls to the system. It waits on a topic, and comes back to `take`."""
+
+    data: bytes
+
+
+class Queued(Struct, frozen=True, tag="github"):
+    """A notice as it waits on the topic."""
+
+    notice: Raw
+
+
+class Ignored(Struct, frozen=True):
+    cause: str | None = None
+
+
+Parsed = JobReport | TaskReport | Notice | Ignored
+
+
+class SystemFailed(Unavailable):
+    def __init__(self, message: str, retry_at: int | None) -> None:
+        super().__init__(message)
+        self.retry_at = retry_at  # None if trying again will not help.
+
+
+class CiSystem(ABC):
+    """A system that only sends results needs only `parse`. Its re-runs go out as events."""
+
+    paths: tuple[str, ...]
+    is_signed = False  # `parse` checks who sent a delivery, so its paths need no role.
+
+    @abstractmethod
+    def parse(self, delivery: Delivery) -> Parsed: ...
+
+
+class FollowedSystem(CiSystem):
+    """A system that can also be asked and told. Each method is safe to repeat, and may raise
+    `SystemFailed`."""
+
+    @abstractmethod
+    def take(self, notice: Notice) -> None: ...
+
+    @abstractmethod
+    def poll(self, guard: PresubmitGuard) -> None:
+        """Store whatever has happened to the commit, since deliveries get lost."""
+
+    @abstractmethod
+    def rerun(self, guard: PresubmitGuard) -> int | None:
+        """Start the attempts that the guard awaits. Returns when to be called again, if at all."""
+
+    @abstractmethod
+    def publish(self, commit: Commit, current: Callable[[], PresubmitGuard]) -> int | None:
+        """Show the current verdict. Returns when to be called again, if at all."""

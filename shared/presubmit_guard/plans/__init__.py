@@ -1,0 +1,1 @@
+"""Plan files and workflow files, read into values."""

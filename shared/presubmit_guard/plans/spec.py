@@ -1,0 +1,99 @@
+"""A plan as users write it, in a request or in a file."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from presubmit_guard.fields import AttemptNumber, Name
+from presubmit_guard.rules import limits
+from presubmit_guard.rules.plan import DEFAULT_TIMEOUT_MS, JobRule, Stage
+from presubmit_guard.rules.text import bounded
+
+Minutes = Annotated[float, Meta(gt=0, le=limits.TIMEOUT_MINUTES)]
+# The events that start a workflow and do not count by themselves.
+CountEvent = Literal[
+    "branch_protection_rule",
+    "check_run",
+    "check_suite",
+    "create",
+    "delete",
+    "discussion",
+    "discussion_comment",
+    "dynamic",
+    "fork",
+    "gollum",
+    "issue_comment",
+    "issues",
+    "label",
+    "milestone",
+    "page_build",
+    "public",
+    "pull_request_review_comment",
+    "push",
+    "registry_package",
+    "release",
+    "repository_dispatch",
+    "schedule",
+    "status",
+    "watch",
+    "workflow_dispatch",
+    "workflow_run",
+]
+
+
+class JobSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    name: Name
+    allow_failure: bool = False
+    allow_skip: bool = False
+    max_attempts: AttemptNumber = 1
+    timeout_minutes: Minutes | None = None
+    skip_clears: bool = False
+
+
+class StageSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    name: Name
+    jobs: Annotated[list[Name | JobSpec], Meta(max_length=limits.PLANNED_JOBS)] | None
+    timeout_minutes: Minutes | None = None
+
+
+def to_stages(specs: Sequence[StageSpec]) -> tuple[Stage, ...]:
+    return tuple(_stage(f"stages[{index}]", spec) for index, spec in enumerate(specs))
+
+
+def to_spec(stage: Stage) -> StageSpec:
+    jobs: list[str | JobSpec] = [
+        JobSpec(
+            name=rule.name,
+            allow_failure=rule.allow_failure,
+            allow_skip=rule.allow_skip,
+            max_attempts=rule.max_attempts,
+            timeout_minutes=rule.timeout_ms / 60_000,
+            skip_clears=rule.skip_clears,
+        )
+        for rule in stage.jobs or ()
+    ]
+    known = None if stage.jobs is None else jobs
+    return StageSpec(name=stage.name, jobs=known, timeout_minutes=stage.timeout_ms / 60_000)
+
+
+def _stage(field: str, spec: StageSpec) -> Stage:
+    name = bounded(f"{field}.name", spec.name)
+    timeout_ms = _milliseconds(spec.timeout_minutes, DEFAULT_TIMEOUT_MS)
+    if spec.jobs is None:
+        return Stage(name, None, timeout_ms)
+    rules = (_rule(f"{field}.jobs[{at}]", job, timeout_ms) for at, job in enumerate(spec.jobs))
+    return Stage(name, tuple(rules), timeout_ms)
+
+
+def _rule(field: str, job: str | JobSpec, stage_timeout_ms: int) -> JobRule:
+    spec = JobSpec(name=job) if isinstance(job, str) else job
+    timeout_ms = _milliseconds(spec.timeout_minutes, stage_timeout_ms)
+    name = bounded(field, spec.name)
+    return JobRule(
+        name, spec.allow_failure, spec.allow_skip, spec.max_attempts, timeout_ms, spec.skip_clears
+    )
+
+
+def _milliseconds(minutes: float | None, default_ms: int) -> int:
+    return default_ms if minutes is None else max(round(minutes * 60_000), 1)

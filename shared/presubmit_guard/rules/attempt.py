@@ -1,0 +1,202 @@
+"""What one attempt of a workflow run says about a job, read from the run's records."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from presubmit_guard.rules.needs import Needs, expands_to
+from presubmit_guard.rules.run import Phase, Run, RunAttempt, RunExecution, RunJob, attempt_ref
+from presubmit_guard.rules.status import Status
+
+# A skip's time is noted by GitHub and a failure's by the runner, so they can cross.
+_CLOCK_SLACK_MS = 2000
+
+
+class Kind(Enum):
+    PASSED = auto()
+    FAILED = auto()
+    RUNNING = auto()
+    CANCELLED = auto()
+    SKIPPED = auto()  # And nothing that went wrong can have caused it.
+    BLOCKED = auto()  # Skipped, perhaps because of a failure.
+    UNDECIDED = auto()  # Skipped, and the failure behind it may not have arrived yet.
+
+
+class Result(Struct, frozen=True):
+    attempt: "Attempt"
+    kind: Kind
+    status: Status
+    name: str | None  # The job that this was read from. None for a run that ended without it.
+    is_inferred: bool = False  # The job never existed under the name that was asked for.
+    ran: int = 0  # How many jobs of this name really ran. More than one are twins.
+    causes: tuple[str, ...] = ()  # Of a blocked skip, where they are known.
+
+
+class Attempt:
+    def __init__(self, run: Run, fact: RunAttempt, needs: Needs, whole: bool) -> None:
+        self.run = run
+        self.fact = fact
+        self.jobs: dict[str, list[RunExecution]] = {}  # Those that it ran, skipped or cancelled.
+        self.carried: dict[str, list[RunExecution]] = {}  # Those that a partial re-run only lists.
+        self._needs = needs
+        self._whole = whole  # False if some of the run's jobs may not have been read.
+
+    @property
+    def ref(self) -> str:
+        return attempt_ref(self.run.id, self.fact.number)
+
+    @property
+    def is_sealed(self) -> bool:
+        return self.fact.phase is Phase.SEALED
+
+    @property
+    def awaits_approval(self) -> bool:
+        return self.fact.phase is Phase.AWAITING_APPROVAL
+
+    @property
+    def went_wrong(self) -> bool:
+        conclusion = self.fact.conclusion
+        return conclusion is not None and conclusion.rank >= Status.CANCELLED.rank
+
+    @cached_property
+    def really_ran(self) -> bool:
+        return any(_ran(each) for executions in self.jobs.values() for each in executions)
+
+    def lists(self, name: str) -> bool:
+        return name in self.jobs or name in self.carried
+
+    def passed(self, name: str) -> bool:
+        return name in self.jobs and all(each.status.always_passes for each in self.jobs[name])
+
+    def result(self, name: str) -> Result | None:
+        """None if the attempt says nothing of this job, or nothing yet."""
+        if name in self.jobs:
+            return self._of_executions(name)
+        if not self.is_sealed or name in self.carried:
+            return None
+        # A skipped or cancelled matrix, or call to another workflow, reports once, unexpanded.
+        if written := [each for each in self._unexpanded if expands_to(each, name)]:
+            results = (self._of_executions(each) for each in written if each in self.jobs)
+            worst = max(
+                results, key=lambda r: (r.kind is Kind.BLOCKED, r.status.rank), default=None
+            )
+            return worst and replace(worst, is_inferred=True)
+        if self.fact.conclusion is Status.CANCELLED:
+            return Result(self, Kind.CANCELLED, Status.CANCELLED, name if self.jobs else None, True)
+        if self.went_wrong and not self._troubles:
+            return Result(self, Kind.FAILED, Status.INFRA_FAILURE, None, True)
+        return None
+
+    def _of_executions(self, name: str) -> Result:
+        twins = self.jobs[name]
+        ran = sum(map(_ran, twins))
+        worst = max((each.status for each in twins), key=lambda status: status.rank)
+        if worst.is_failure:
+            return Result(self, Kind.FAILED, worst, name, ran=ran)
+        if unfinished := [each.status for each in twins if not each.status.is_final]:
+            return Result(self, Kind.RUNNING, max(unfinished, key=lambda status: status.rank), name)
+        if worst.always_passes:
+            return Result(self, Kind.PASSED, worst, name, ran=ran)
+        skips = [each for each in twins if each.status is Status.SKIPPED]
+        skip = self._of_skips(name, skips) if skips else None
+        if skip and (worst is Status.SKIPPED or skip.kind in (Kind.BLOCKED, Kind.UNDECIDED)):
+            return replace(skip, ran=ran)
+        return Result(self, Kind.CANCELLED, worst, name)
+
+    def _of_skips(self, name: str, skips: Sequence[RunExecution]) -> Result:
+        result = Result(self, Kind.SKIPPED, Status.SKIPPED, name)
+        if not (self.is_sealed or all(each.listed for each in skips)):
+            return replace(result, kind=Kind.UNDECIDED)
+        if self.is_sealed and not self.went_wrong:  # Any failure had `continue-on-error`.
+            return result
+        times = [max(each.started or 0, each.ended or 0) for each in skips]
+        causes = [
+            (other, each.status)
+            for other, each in self._troubles
+            if not (all(times) and (each.ended or 0) > max(times) + _CLOCK_SLACK_MS)
+            if self._needs.may_need(name, other)
+        ]
+        failures = tuple(dict.fromkeys(other for other, status in causes if status.is_failure))
+        cancelled = self.fact.conclusion is Status.CANCELLED
+        unexplained = self.went_wrong and not self._troubles
+        if failures or not self._whole or (unexplained and not cancelled):
+            return replace(result, kind=Kind.BLOCKED, causes=failures)
+        return replace(result, kind=Kind.CANCELLED) if causes or unexplained else result
+
+    @cached_property
+    def _troubles(self) -> list[tuple[str, RunExecution]]:
+        return [
+            (name, each)
+            for name, executions in (self.carried | self.jobs).items()
+            for each in executions
+            if each.status.rank >= Status.CANCELLED.rank
+        ]
+
+    @cached_property
+    def _unexpanded(self) -> list[str]:
+        return [
+            name
+            for name, executions in (self.carried | self.jobs).items()
+            if any(each.status in (Status.SKIPPED, Status.CANCELLED) for each in executions)
+        ]
+
+
+def attempts_of(run: Run, jobs: Iterable[RunJob], whole: bool = True) -> list[Attempt]:
+    """The run's attempts, lowest first, each with the jobs that belong to it."""
+    needs = Needs(run.declared)
+    attempts = {
+        fact.number: Attempt(run, fact, needs, whole)
+        for fact in run.attempts
+        # Approving a fork's run can start a further attempt, and leave the first as it was.
+        if fact.phase is not Phase.AWAITING_APPROVAL or fact is run.attempts[-1]
+    }
+    for job in jobs:
+        by_attempt: defaultdict[int, list[RunExecution]] = defaultdict(list)
+        for each in job.executions:
+            by_attempt[each.attempt].append(each)
+        for number, twins in by_attempt.items():
+            if attempt := attempts.get(number):
+                if number > 1 and all(_is_carried(each, attempt, job) for each in twins):
+                    attempt.carried[job.name] = twins
+                    _fill_gap(attempts, run, job.name, twins)
+                else:
+                    attempt.jobs[job.name] = twins
+    return [attempts[number] for number in sorted(attempts)]
+
+
+def _is_carried(execution: RunExecution, attempt: Attempt, job: RunJob) -> bool:
+    """A partial re-run lists the jobs that it does not repeat, under new ids and with old times."""
+    if not (execution.status.is_final and (began := _began(execution))):
+        return False
+    return began < attempt.fact.started or any(
+        other.attempt < execution.attempt
+        and (other.started, other.ended, other.status)
+        == (execution.started, execution.ended, execution.status)
+        for other in job.executions
+    )
+
+
+def _fill_gap(attempts: dict[int, Attempt], run: Run, name: str, twins: list[RunExecution]) -> None:
+    """A carried job tells how it ended in the attempt that ran it, whose webhooks may be lost."""
+    began = max(_began(each) or 0 for each in twins)
+    earlier = (n for n, a in attempts.items() if n < twins[0].attempt and a.fact.started <= began)
+    number = max(earlier, default=1)
+    if number not in attempts:
+        unheard = RunAttempt(number, run.created, run.created, Phase.ENDED)
+        attempts[number] = Attempt(run, unheard, Needs(run.declared), whole=False)
+    origin = attempts[number]
+    known = sum(each.status.is_final for each in origin.jobs.get(name, ()))
+    if known < len(twins) and name not in origin.carried:
+        origin.jobs[name] = [replace(each, listed=False) for each in twins]
+
+
+def _began(execution: RunExecution) -> int | None:
+    return min(filter(None, (execution.started, execution.ended)), default=None)
+
+
+def _ran(execution: RunExecution) -> bool:
+    return execution.status.always_passes or execution.status.is_failure

@@ -1,0 +1,116 @@
+"""A job's executions in all its lanes, as one numbered list for people."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from presubmit_guard.rules.attempt import attempts_of
+from presubmit_guard.rules.job import (
+    ACTIONS,
+    API,
+    NO_DETAILS,
+    Details,
+    Job,
+    Lane,
+    Override,
+    key_of,
+)
+from presubmit_guard.rules.run import Run, RunJob, readings, workflow_names
+from presubmit_guard.rules.status import Status
+from presubmit_guard.rules.text import normal
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    number: int = 0
+    created: int
+    status: Status = Status.NEW
+    reported: bool = True  # False if it exists only because of a re-run or an override.
+    lane: Lane = API
+    key: int = 0
+    started: int = 0
+    details: Details = NO_DETAILS
+    override: Override | None = None
+
+
+def records_of(names: Sequence[str], runs: Sequence[Run]) -> list[Job | RunJob]:
+    """The records, still blank, that can hold executions of these jobs."""
+    titles = workflow_names(runs)
+    in_runs = (
+        RunJob(run.id, job)
+        for name in names
+        for title, job in readings(normal(name))
+        for run in runs
+        if title in titles[run.file]
+    )
+    # Format 1 stored a name as it was spelt.
+    return [*map(Job, dict.fromkeys([*names, *map(normal, names)])), *in_runs]
+
+
+def history(records: Iterable[Job | RunJob], runs: Sequence[Run]) -> list[Entry]:
+    """Lowest number first. An execution without a number of its own gets one by its start."""
+    records, by_id = list(records), {run.id: run for run in runs}
+    jobs = [record for record in records if isinstance(record, Job)]
+    ran = [e for job in records if isinstance(job, RunJob) for e in _of_run(by_id[job.run_id], job)]
+    anew = {entry.key for entry in ran}
+    entries = [entry for job in jobs for entry in _of_job(job) if entry.key not in anew] + ran
+
+    numbered = [entry for entry in entries if entry.number]
+    first = max((entry.number for entry in numbered), default=0) + 1
+    others = sorted((e for e in entries if not e.number), key=lambda e: (e.started, e.created))
+    entries = numbered + [replace(entry, number=n) for n, entry in enumerate(others, start=first)]
+
+    overrides = [each for job in jobs for each in job.overrides]
+    entries = [
+        replace(entry, override=next((o for o in overrides if entry.key in o.covers), None))
+        for entry in entries
+    ]
+    shown = {entry.override for entry in entries}
+    by_number = {entry.number: entry for entry in entries}
+    asked = {
+        each.number: Entry(number=each.number, created=each.time, reported=False)
+        for job in jobs
+        for each in job.reruns
+        if each.number not in by_number and not each.refusal
+    }
+    for each in overrides:
+        if each not in shown or each.number in asked:
+            blank = Entry(number=each.number, created=each.time, reported=False)
+            asked[each.number] = replace(asked.get(each.number, blank), override=each)
+    return sorted([*entries, *asked.values()], key=lambda e: (e.number, e.started, e.created))
+
+
+def _of_job(job: Job) -> list[Entry]:
+    return [
+        Entry(
+            number=each.attempt,
+            created=each.created,
+            status=each.status,
+            lane=each.lane or API,
+            key=key_of(each.lane or API, each.ref),
+            started=each.step_started or each.run_started,
+            details=each.details,
+        )
+        for each in job.executions
+    ]
+
+
+def _of_run(run: Run, job: RunJob) -> list[Entry]:
+    lane = Lane(ACTIONS, run.path, run.event)
+    return [
+        Entry(
+            created=attempt.fact.started,
+            status=each.status,
+            lane=lane,
+            key=key_of(lane, attempt.ref),
+            started=attempt.fact.started,
+            details=Details(
+                start_time=None if each.status is Status.NEW else each.started,
+                end_time=each.ended,
+                url=each.url,
+                build_id=str(each.id),
+            ),
+        )
+        for attempt in attempts_of(run, [job])
+        for each in attempt.jobs.get(job.name, ())
+    ]

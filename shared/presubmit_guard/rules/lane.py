@@ -1,0 +1,185 @@
+"""How a job stands in one lane of GitHub Actions: one workflow file, started by one event.
+
+The job's latest execution that really ran counts. Nothing that did not run clears a failure, and
+nothing but a pass is final while an unfinished attempt may still change it.
+"""
+
+from collections.abc import Collection, Sequence
+
+from presubmit_guard.rules.attempt import Attempt, Kind, Result
+from presubmit_guard.rules.job import ACTIONS, Lane
+from presubmit_guard.rules.proposal import USE_BASE_FILE
+from presubmit_guard.rules.run import UNKNOWN_BASE
+from presubmit_guard.rules.standing import Note, Standing, Why
+from presubmit_guard.rules.status import Status
+
+_SKIPS = (Kind.SKIPPED, Kind.BLOCKED, Kind.UNDECIDED)
+_BAD = (Kind.FAILED, Kind.BLOCKED)
+
+
+class RunLane:
+    def __init__(self, attempts: Sequence[Attempt], bases: Collection[str]) -> None:
+        """`bases` are the branches that the commit is proposed to now."""
+        # Of two runs that start in one second, a concurrency group may cancel either.
+        self.attempts = sorted(
+            attempts,
+            key=lambda each: (
+                each.fact.started,
+                each.fact.conclusion is not Status.CANCELLED,
+                each.run.id,
+                each.fact.number,
+            ),
+        )
+        self._bases = bases
+        run = self.attempts[0].run
+        self._lane = Lane(ACTIONS, run.path, run.event)
+
+    def standing(self, name: str, skip_clears: bool) -> Standing:
+        results = {attempt: attempt.result(name) for attempt in self.attempts}
+        best: Result | None = None
+        why: Why | None = None
+        for attempt, result in results.items():
+            if best and _is_outlived(best, attempt):
+                why = self._distrust(attempt, best) if best.kind in _BAD else None
+                best = best if why else None
+            if best is None:
+                best = result
+            elif result and replaces(result, best, skip_clears):
+                needs_trust = best.kind in (*_BAD, Kind.RUNNING) and result.kind not in _BAD
+                why = self._distrust(attempt, best) if needs_trust else None
+                best = best if why else result
+            elif result and result.kind is Kind.SKIPPED and best.kind is Kind.FAILED:
+                why = why or Why.SKIPPED_SINCE
+        if best is None:
+            return self._without_result()
+        return self._with_result(name, best, why, results)
+
+    def _distrust(self, attempt: Attempt, old: Result) -> Why | None:
+        """Why this attempt may not stand in for a result of another run: it may have used the
+        workflow file of a branch that the commit is not being merged into."""
+        run = attempt.run
+        if run is old.attempt.run or run.event not in USE_BASE_FILE:
+            return None
+        if run.bases is None:
+            return Why.ASKING
+        bases = {*run.bases, *self._bases}
+        return Why.OTHER_BASE if len(bases) > 1 or UNKNOWN_BASE in bases else None
+
+    def _without_result(self) -> Standing:
+        unsealed = [each for each in self.attempts if not each.is_sealed]
+        last = (unsealed or self.attempts)[-1]
+        note = Note(Why.APPROVAL) if last.awaits_approval else None
+        return Standing(
+            lane=self._lane,
+            ref=last.ref,
+            status=Status.NEW if unsealed else Status.INFRA_FAILURE,
+            started=last.fact.started,
+            note=note if unsealed else Note(Why.NOT_CREATED),
+            run_id=last.run.id,
+            # Until a run of the lane has really run and ended, it may be one that has this job.
+            absent=not unsealed or any(a.is_sealed and a.really_ran for a in self.attempts),
+        )
+
+    def _with_result(
+        self, name: str, best: Result, why: Why | None, results: dict[Attempt, Result | None]
+    ) -> Standing:
+        holder = self._holder(name, best, results)
+        status, note = best.status, Note(why) if why else _note(best)
+        if holder or best.kind is Kind.UNDECIDED or why is Why.ASKING:
+            held = results[holder] if holder else None
+            status = held.status if held and held.kind is Kind.RUNNING else Status.NEW
+        if not status.is_final and why is not Why.ASKING:
+            note = Note(Why.APPROVAL) if (holder or best.attempt).awaits_approval else None
+
+        # A retry is a further attempt of a run in which the job had not passed.
+        tries, last = 1, best.attempt
+        troubled: set[int] = set()
+        for attempt, result in results.items():
+            if result or (attempt.is_sealed and name not in attempt.carried):
+                tries += attempt.run.id in troubled
+                last = attempt if attempt.run is best.attempt.run else last
+                if result and result.kind in (Kind.PASSED, *_SKIPS):
+                    troubled.discard(attempt.run.id)
+                elif result:
+                    troubled.add(attempt.run.id)
+        return Standing(
+            lane=self._lane,
+            ref=last.ref,
+            status=status,
+            tries=tries,
+            started=(holder or last).fact.started,
+            note=note,
+            run_id=last.run.id,
+            holder=holder.ref if holder else None,
+            blocked=best.kind is Kind.BLOCKED,
+            interrupted=best.kind is Kind.CANCELLED and best.status is Status.SKIPPED,
+        )
+
+    def _holder(
+        self, name: str, best: Result, results: dict[Attempt, Result | None]
+    ) -> Attempt | None:
+        """The last unsealed attempt that may still change how the job stands."""
+        later = self.attempts[self.attempts.index(best.attempt) + 1 :]
+        if best.kind is Kind.RUNNING:
+            return None
+        if best.kind is Kind.PASSED:
+            # It has ended badly and its jobs could not be listed yet, so this may be one of them.
+            attempts = [each for each in later if each.went_wrong]
+        else:
+            attempts = later if best.kind is Kind.FAILED else self.attempts
+
+        def may_change_it(attempt: Attempt) -> bool:
+            if attempt.is_sealed or name in attempt.carried:
+                return False
+            result = results[attempt]
+            if result is None or result.kind in (Kind.RUNNING, Kind.UNDECIDED):
+                return True
+            return attempt in later and 0 < result.ran < best.ran  # A twin is still to come.
+
+        return next(filter(may_change_it, reversed(attempts)), None)
+
+
+def replaces(new: Result, old: Result, skip_clears: bool) -> bool:
+    """Whether a later attempt's result takes the place of an earlier one's."""
+    if new.kind in _SKIPS and not new.ran:
+        return _skip_replaces(new, old, skip_clears)
+    if new.is_inferred and not old.is_inferred:
+        return old.kind is Kind.SKIPPED
+    if new.kind is Kind.FAILED:
+        return True
+    if new.kind is Kind.CANCELLED:
+        return old.kind in (Kind.PASSED, Kind.CANCELLED, Kind.SKIPPED)
+    if old.kind is Kind.FAILED and new.ran < old.ran:
+        # Twins cannot be told apart, so one that passed proves nothing while another is missing.
+        is_whole = new.attempt.run is not old.attempt.run or not new.attempt.went_wrong
+        return new.kind is Kind.PASSED and new.attempt.is_sealed and is_whole
+    return new.kind is not Kind.RUNNING or old.kind not in _BAD
+
+
+def _skip_replaces(new: Result, old: Result, skip_clears: bool) -> bool:
+    if new.kind is Kind.UNDECIDED or old.kind in (Kind.PASSED, Kind.RUNNING, Kind.UNDECIDED):
+        return False
+    if old.kind is Kind.FAILED:
+        return skip_clears and new.kind is Kind.SKIPPED
+    if old.kind is Kind.CANCELLED:
+        return skip_clears or new.attempt.run is old.attempt.run
+    if old.kind is Kind.BLOCKED and new.kind is Kind.SKIPPED:
+        # A run that skips everything, as a title edit may start, has mended nothing.
+        return new.attempt.really_ran and all(map(new.attempt.passed, old.causes))
+    return not old.ran
+
+
+def _is_outlived(old: Result, attempt: Attempt) -> bool:
+    """A result that was never the job's own goes once a later attempt has really run without it,
+    such as a failure to start, or the cancellation of `test (${{ matrix.os }})`."""
+    if not (attempt.is_sealed and attempt.really_ran):
+        return False
+    if old.name is None:
+        return True
+    return old.kind in (Kind.CANCELLED, *_SKIPS) and not attempt.lists(old.name)
+
+
+def _note(result: Result) -> Note | None:
+    if result.kind is Kind.BLOCKED:
+        return Note(Why.BLOCKED, result.causes[0] if result.causes else "")
+    return Note(Why.RUN_FAILED) if result.kind is Kind.FAILED and result.is_inferred else None

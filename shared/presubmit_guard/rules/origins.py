@@ -1,0 +1,174 @@
+"""Each origin's plan is kept apart, and the plan in force is derived from them.
+
+An origin is the API, or a base branch with a plan file. A commit with pull requests into `main`
+and `release` has two, and must meet both plans. Once the second is closed, only `main`'s is left.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from presubmit_guard.errors import BadInput, Conflict
+from presubmit_guard.rules.guard import PresubmitGuard, StageProgress, StageState, Verdict
+from presubmit_guard.rules.plan import JobRule, Plan, Stage, check_plan, fill_in, replace_plan
+from presubmit_guard.rules.progress import JobProgress, JobState
+from presubmit_guard.rules.proposal import Proposal, live_bases, updated
+from presubmit_guard.rules.stored import Stored
+from presubmit_guard.rules.text import digest, normal
+
+FROM_API = "api"
+
+
+class Origin(Stored, frozen=True, kw_only=True):
+    plan: Plan | None  # None: the repository has no plan file, and plans through the API.
+    is_guarded: bool = True
+    asked: int = 0  # When the file was asked for. Of two answers, the one asked for later holds.
+    only_fills_in: bool = False  # It gives the jobs of stages that a plan file leaves open.
+
+
+Origins = Mapping[str, Origin]
+
+
+def origin_of(base: str) -> str:
+    return digest(base)
+
+
+def implied_origins(guard: PresubmitGuard) -> Origins:
+    """A guard with no origin stored apart holds the API's plan itself."""
+    if guard.origins or not guard.plan.stages:
+        return {}
+    return {FROM_API: Origin(plan=replace(guard.plan, problem=None))}
+
+
+def with_api_plan(
+    guard: PresubmitGuard, origins: Origins, sent: Plan, replacing: bool
+) -> tuple[PresubmitGuard, Origins]:
+    """Raises `Conflict` if `sent` does more than repeat the plan or fill in its gaps."""
+    if replacing:
+        bases = {*guard.origins, *guard.replaced_origins} - {FROM_API}
+        guard = replace(guard, replaced_origins=tuple(sorted(bases)))
+        origin = Origin(plan=replace_plan(guard.plan, sent))
+    else:
+        origin = _filled_in(guard.plan, origins.get(FROM_API), sent)
+    origins = {**origins, FROM_API: origin}
+    return with_plan_in_force(guard, origins), origins
+
+
+def _filled_in(in_force: Plan, old: Origin | None, sent: Plan) -> Origin:
+    own = old.plan if old else None
+    if old and own and not old.only_fills_in:
+        with suppress(Conflict):
+            return Origin(plan=check_plan(fill_in(own, sent)))
+    if not in_force.stages:
+        return Origin(plan=sent)
+    filled = check_plan(fill_in(in_force, sent))
+    stages = {stage.name: stage for stage in (own.stages if own else ())}
+    for was, now in zip(in_force.stages, filled.stages, strict=True):
+        if was.jobs is None and now.jobs is not None:
+            stages[now.name] = now
+    plan = replace(
+        own or Plan(), pr=filled.pr, author=filled.author, check_run_id=filled.check_run_id
+    )
+    only_fills_in = old.only_fills_in if old else True
+    return Origin(plan=replace(plan, stages=tuple(stages.values())), only_fills_in=only_fills_in)
+
+
+def with_proposals(guard: PresubmitGuard, found: Sequence[Proposal]) -> PresubmitGuard:
+    new = replace(guard, proposals=updated(guard.proposals, found))
+    if new.is_obsolete:
+        # A green verdict is judged once more, so that it is not kept over a failure on its way.
+        return replace(new, is_frozen=guard.is_frozen or guard.verdict is not Verdict.PASSED)
+    if not guard.is_obsolete:
+        return new
+    return replace(new, is_frozen=False, stages=tuple(map(_with_clocks_reset, new.stages)))
+
+
+def _with_clocks_reset(stage: StageProgress) -> StageProgress:
+    jobs = (replace(j, since=None) if j.state is JobState.AWAITED else j for j in stage.jobs)
+    since = stage.since if stage.state is StageState.FAILED else None
+    return replace(stage, jobs=tuple(jobs), since=since)
+
+
+def with_plan_in_force(guard: PresubmitGuard, origins: Origins) -> PresubmitGuard:
+    """An obsolete commit keeps the plans of the bases that it had last."""
+    bases = live_bases(guard.proposals) or [each.base for each in guard.proposals]
+    proposed = {key: origins[key] for key in map(origin_of, bases) if key in origins}
+    # Beside a guarded base, an unguarded one neither adds to the plan nor renames the check.
+    guarded = {key: origin for key, origin in proposed.items() if origin.is_guarded}
+    files = [
+        origin.plan
+        for key, origin in (guarded or proposed).items()
+        if origin.plan and key not in guard.replaced_origins
+    ]
+    api = origins.get(FROM_API)
+    if not files and (api is None or api.only_fills_in):
+        return guard  # The file has been deleted. The plan that it gave stays.
+    guard = replace(guard, is_unguarded=bool(proposed) and not guarded)
+    return _with_plan(guard, _combined(api, files))
+
+
+def _combined(api: Origin | None, files: Sequence[Plan]) -> Plan:
+    own = api.plan if api else None
+    if own and not files:
+        return own
+    lists = {s.name: s for s in own.stages if s.jobs is not None} if own else {}
+    plans = [own, *files] if api and own and not api.only_fills_in else files
+    rules: dict[str, JobRule] = {}
+    stages: dict[str, Stage] = {}
+    for plan in plans:
+        for stage in plan.stages:
+            stage = lists.get(stage.name, stage) if stage.jobs is None else stage
+            first = stages.setdefault(stage.name, replace(stage, jobs=()))
+            if first.jobs is None or stage.jobs is None:
+                stages[stage.name] = replace(first, jobs=None)
+                continue
+            added = tuple(rule for rule in stage.jobs if normal(rule.name) not in rules)
+            stages[stage.name] = replace(first, jobs=first.jobs + added)
+            for rule in stage.jobs:
+                rules[normal(rule.name)] = _stricter(rules.get(normal(rule.name), rule), rule)
+
+    every = [own, *files] if own else files
+    plan = Plan(
+        stages=tuple(
+            replace(stage, jobs=stage.jobs and tuple(rules[normal(r.name)] for r in stage.jobs))
+            for stage in stages.values()
+        ),
+        pr=next((each.pr for each in every if each.pr), None),
+        author=next((each.author for each in every if each.author), None),
+        check_run_id=own.check_run_id if own else None,
+        fail_fast=next((each.fail_fast for each in plans if each.fail_fast is not None), None),
+        count_events=tuple(sorted({event for each in plans for event in each.count_events})),
+        note=plans[0].note if all(each.note for each in plans) else None,
+        problem=next((each.problem for each in files if each.problem), None),
+    )
+    try:
+        return check_plan(plan)
+    except BadInput as error:
+        return replace(plan, stages=(), problem=f"The plans of this commit together: {error}")
+
+
+def _stricter(rule: JobRule, other: JobRule) -> JobRule:
+    return replace(
+        rule,
+        allow_failure=rule.allow_failure and other.allow_failure,
+        allow_skip=rule.allow_skip and other.allow_skip,
+        skip_clears=rule.skip_clears and other.skip_clears,
+        max_attempts=min(rule.max_attempts, other.max_attempts),
+    )
+
+
+def _with_plan(guard: PresubmitGuard, plan: Plan) -> PresubmitGuard:
+    """Stages and jobs that stay keep their clocks and their requests."""
+    if plan == guard.plan:
+        return guard
+    jobs = {normal(rule.name): job for rule, job in guard.each_job()}
+    known = {stage.name: progress for stage, progress in guard.each_stage()}
+    stages = tuple(
+        replace(
+            known.get(stage.name, StageProgress()),
+            jobs=tuple(jobs.get(normal(rule.name), JobProgress()) for rule in stage.jobs or ()),
+        )
+        for stage in plan.stages
+    )
+    return replace(guard, plan=plan, stages=stages, is_frozen=False)

@@ -1,0 +1,228 @@
+"""From how a job stands in its lanes, and the time, to its state: passed, awaited or failed.
+
+This is where retries, re-runs, overrides and timeouts apply. Attempts are numbered for the events
+that ask for them, and no number is asked for twice.
+"""
+
+from collections.abc import Collection, Sequence
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from presubmit_guard.rules import limits
+from presubmit_guard.rules.job import API, Job, Override, Rerun, key_of
+from presubmit_guard.rules.plan import JobRule
+from presubmit_guard.rules.standing import Note, Standing, Why
+from presubmit_guard.rules.status import Status
+from presubmit_guard.rules.stored import Stored
+
+_APPROVAL_TIMEOUT_MS = limits.TIMEOUT_MINUTES * 60_000
+_UNHEARD = Standing(lane=API, ref=1, status=Status.NEW)
+
+
+class JobState(StrEnum):
+    AWAITED = "awaited"
+    PASSED = "passed"
+    OVERRIDDEN = "overridden"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    NEVER_STARTED = "never_started"
+
+    @property
+    def is_failure(self) -> bool:
+        return self is JobState.FAILED or self.is_timeout
+
+    @property
+    def is_timeout(self) -> bool:
+        return self in (JobState.TIMED_OUT, JobState.NEVER_STARTED)
+
+
+class Retries(Stored, frozen=True, array_like=True):
+    """What the guard must remember of a job's retries, because its record cannot tell."""
+
+    lapsed: int = 0  # The highest attempt that timed out and was retried.
+    unseen: int = 0  # Attempts that came before the job's runs and are not among them.
+    known: tuple[int, ...] = ()  # The keys of the attempts that stood at the last request.
+    answered: tuple[int, ...] = ()  # And of those whose retry came in the other style.
+
+
+_NO_RETRIES = Retries()
+
+
+class JobProgress(Stored, frozen=True, array_like=True):
+    state: JobState = JobState.AWAITED
+    status: Status = Status.NEW  # As it was reported, in the lane that decides the state.
+    attempt: int = 1  # The one that counts, or that is awaited.
+    is_unreported: bool = True  # That attempt has not been heard from.
+    requested: int = 0  # The highest attempt that an event has asked for.
+    since: int | None = None  # When the wait began, if its clock is running.
+    run_started: int = 0  # Of the run that is awaited. A later run starts the clock again.
+    note: Note | None = None
+    override: Override | None = None
+    retries: Retries = _NO_RETRIES
+
+    @property
+    def awaits_rerun(self) -> bool:
+        return self.state is JobState.AWAITED and self.attempt > 1 and self.is_unreported
+
+    def has(self, why: Why) -> bool:
+        return self.note is not None and self.note.why is why
+
+    def deadline(self, rule: JobRule) -> int | None:
+        if self.since is None:
+            return None
+        return self.since + (_APPROVAL_TIMEOUT_MS if self.has(Why.APPROVAL) else rule.timeout_ms)
+
+
+class Moment(Struct, frozen=True):
+    now: int | None  # None in a stage whose turn has not come: no clock runs in it.
+    overdue: int  # A deadline up to this time has run out.
+    may_retry: bool = True
+    retried_runs: Collection[int] = ()  # A re-run of these will repeat what their failures blocked.
+
+
+def advance(
+    rule: JobRule, old: JobProgress, job: Job | None, found: Sequence[Standing], moment: Moment
+) -> JobProgress:
+    retries = _with_answers(old, job, found)
+    new = _judge(rule, old, job, counted(found, retries), retries, moment)
+    if new.state is not JobState.AWAITED or rule.allow_failure:
+        return new
+    is_same_wait = (
+        new.attempt <= old.attempt
+        and not new.run_started > old.run_started > 0
+        and new.has(Why.APPROVAL) == old.has(Why.APPROVAL)
+    )
+    if moment.now is None:
+        keeps_timeout = is_same_wait and old.state.is_timeout
+        return replace(new, state=old.state, since=old.since) if keeps_timeout else new
+
+    since = old.since if is_same_wait and old.since is not None else moment.now
+    new = replace(new, since=since)
+    if (new.deadline(rule) or 0) > moment.overdue:
+        return new
+    if new.attempt < rule.max_attempts and not new.has(Why.APPROVAL):
+        retries = replace(retries, lapsed=new.attempt, unseen=retries.unseen + new.is_unreported)
+        retry = _judge(rule, old, job, counted(found, retries), retries, moment)
+        if retry.attempt > new.attempt:
+            return replace(retry, since=moment.now)
+    running = new.status is Status.IN_PROGRESS and not new.is_unreported
+    return replace(new, state=JobState.TIMED_OUT if running else JobState.NEVER_STARTED)
+
+
+def counted(found: Sequence[Standing], retries: Retries) -> Sequence[Standing]:
+    if retries.answered:
+        found = [each for each in found if each.key not in retries.answered]
+    return found or [_UNHEARD]
+
+
+def _with_answers(old: JobProgress, job: Job | None, found: Sequence[Standing]) -> Retries:
+    """A numbered attempt and a run replace one another only where a request came between them."""
+    retries = old.retries
+    if len(found) < 2:
+        return retries
+    known, number = retries.known, old.requested
+    if job and job.reruns and (rerun := job.reruns[-1]).number >= number:
+        known, number = rerun.repeats + rerun.beside, rerun.number
+    for each in counted(found, retries):
+        if each.key in known and any(
+            other.lane == each.lane
+            and other.is_numbered != each.is_numbered
+            and other.key not in known
+            and (each.is_numbered or other.tries >= number)
+            for other in found
+        ):
+            unseen = max(retries.unseen, each.tries * each.is_numbered)
+            retries = replace(retries, answered=(*retries.answered, each.key), unseen=unseen)
+    return retries
+
+
+def _judge(
+    rule: JobRule,
+    old: JobProgress,
+    job: Job | None,
+    standings: Sequence[Standing],
+    retries: Retries,
+    moment: Moment,
+) -> JobProgress:
+    """The job's state before any clock is looked at. The worst of its lanes decides."""
+    override = job.overrides[-1] if job and job.overrides else None
+    rerun = job.reruns[-1] if job and job.reruns else None
+    lanes = [_in_lane(rule, each, override, rerun, retries, moment) for each in standings]
+    new = lanes[0]
+    if len(lanes) > 1:
+        new = max(lanes, key=_badness)
+        if (
+            new.state is JobState.FAILED
+            and not new.note
+            and any(each.status.always_passes for each in lanes)
+        ):
+            new = replace(new, note=Note(Why.OTHER_LANE, str(standings[lanes.index(new)].lane)))
+    if new.awaits_rerun and new.attempt > old.requested:
+        reported = (each.key for each in standings if not (each.run_id or each is _UNHEARD))
+        retries = replace(retries, known=tuple(reported))
+    return replace(new, requested=old.requested, retries=retries)
+
+
+_BADNESS = {JobState.PASSED: 0, JobState.OVERRIDDEN: 1, JobState.AWAITED: 2}
+
+
+def _badness(lane: JobProgress) -> tuple[int, ...]:
+    ranks = lane.awaits_rerun, lane.has(Why.ASKING), lane.attempt, lane.run_started
+    return _BADNESS.get(lane.state, 3), *ranks, -lane.status.rank
+
+
+def _in_lane(
+    rule: JobRule,
+    standing: Standing,
+    override: Override | None,
+    rerun: Rerun | None,
+    retries: Retries,
+    moment: Moment,
+) -> JobProgress:
+    status, unheard = standing.status, standing is _UNHEARD
+    number = standing.tries + (0 if standing.is_numbered else retries.unseen)
+    covering = None
+    if override and standing.key in override.covers:
+        covering = Override(override.by, override.reason, override.time)
+    passes = standing.passes(rule.allow_skip)
+    # A held result is being repeated already. A numbered attempt yields to a higher number even
+    # if it passes late, as its reporter is told.
+    if rerun and (standing.key not in rerun.repeats or standing.holder):
+        rerun = None
+    if passes and not (rerun and standing.is_numbered and not rerun.refusal):
+        return JobProgress(JobState.PASSED, status, number, False, override=covering)
+    if override and covering:
+        attempt = max(number, override.number)
+        is_unreported = unheard or (standing.is_numbered and attempt > number)
+        return JobProgress(JobState.OVERRIDDEN, status, attempt, is_unreported, override=covering)
+    if rerun and rerun.refusal:
+        state = JobState.NEVER_STARTED if unheard else JobState.FAILED
+        note = Note(Why.REFUSED, rerun.refusal)
+        return JobProgress(state, status, rerun.number, unheard, note=note)
+
+    awaited = rerun.number if rerun else 0
+    if moment.may_retry and standing.is_retryable:
+        if status.is_final and number < rule.max_attempts:
+            awaited = max(awaited, number + 1)
+        # An Actions run is repeated only once it has ended, so until then it is the one awaited.
+        if number <= retries.lapsed and (status.is_final or not standing.run_id):
+            awaited = max(awaited, retries.lapsed + 1)
+    if awaited:
+        return JobProgress(JobState.AWAITED, status, awaited)
+    if standing.blocked and status.is_final and standing.run_id in moment.retried_runs:
+        return JobProgress(JobState.AWAITED, Status.NEW, number, False)
+    if status.is_final:
+        return JobProgress(JobState.FAILED, status, number, False, note=standing.note)
+    return JobProgress(
+        JobState.AWAITED, status, number, unheard, run_started=standing.started, note=standing.note
+    )
+
+
+def keys_through(standing: Standing, attempt: int) -> list[int]:
+    """The keys of this standing, and of the attempts up to `attempt` that may take its place."""
+    if standing.is_numbered:
+        numbers = range(standing.tries, max(attempt, standing.tries) + 1)
+        return [key_of(standing.lane, number) for number in numbers]
+    return [key_of(standing.lane, ref) for ref in (standing.ref, standing.holder) if ref]

@@ -1,0 +1,51 @@
+"""A commit's pull requests and merge groups, and which runs count for them."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from presubmit_guard.rules import limits
+from presubmit_guard.rules.run import Run
+from presubmit_guard.rules.stored import Stored
+
+# These events run the workflow file of the merge commit, which is mostly the base's.
+USE_BASE_FILE = frozenset({"pull_request", "pull_request_review"})
+MERGE_GROUP = "merge_group"
+PROPOSING_EVENTS = USE_BASE_FILE | {MERGE_GROUP}  # A run of these proves that there is a proposal.
+_FOR_PULL_REQUESTS = USE_BASE_FILE | {"pull_request_target", "deployment", "deployment_status"}
+
+
+class Proposal(Stored, frozen=True, kw_only=True):
+    """A pull request or a merge group that this commit heads, or once headed."""
+
+    pr: int | None = None  # None for a merge group.
+    branch: str | None = None  # Its head branch, unless that is in a fork.
+    base: str
+    live: bool
+    asked: int = 0  # When GitHub was asked. Of two answers, the one asked for later holds.
+
+    @property
+    def id(self) -> int | str | None:
+        return self.pr or self.branch
+
+
+def updated(known: Iterable[Proposal], found: Iterable[Proposal]) -> tuple[Proposal, ...]:
+    proposals = {each.id: each for each in known}
+    for each in found:
+        if each.asked >= proposals.get(each.id, each).asked:
+            proposals[each.id] = each
+    return tuple(sorted(proposals.values(), key=lambda each: not each.live)[: limits.PROPOSALS])
+
+
+def live_bases(proposals: Iterable[Proposal]) -> list[str]:
+    return list(dict.fromkeys(each.base for each in proposals if each.live))
+
+
+def counts(run: Run, proposals: Sequence[Proposal], count_events: Collection[str]) -> bool:
+    """As GitHub counts runs towards a merge. Not a manual run, nor the push after the merge."""
+    current = [each for each in proposals if each.live] or proposals
+    if run.event in count_events:
+        return True
+    if run.event == "push":
+        return any(each.pr and each.branch == run.branch for each in current)
+    if run.event == MERGE_GROUP:
+        return not current or any(each.pr is None for each in current)
+    return run.event in _FOR_PULL_REQUESTS and (not current or any(each.pr for each in current))

@@ -1,0 +1,132 @@
+"""What a re-run or an override applies to, and which runs must be repeated for the re-runs."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from presubmit_guard.errors import Conflict, NoJob
+from presubmit_guard.rules import limits
+from presubmit_guard.rules.facts import Facts
+from presubmit_guard.rules.guard import PresubmitGuard
+from presubmit_guard.rules.job import Override, Rerun, key_of
+from presubmit_guard.rules.plan import JobRule
+from presubmit_guard.rules.progress import JobProgress, counted, keys_through
+from presubmit_guard.rules.run import Phase, Run, RunExecution, attempt_ref, readings
+from presubmit_guard.rules.standing import Standing
+from presubmit_guard.rules.status import Status
+from presubmit_guard.rules.text import normal
+
+_AFTER_CANCELLATION_MS = 60_000
+
+
+class Repeat(Struct):
+    """An Actions run with jobs that await their next attempt."""
+
+    run: Run
+    jobs: dict[str, Standing]
+    executions: list[
+        RunExecution
+    ]  # Theirs in the run's latest attempt, where they have not passed.
+    is_requested: bool = False  # By a person, and not by `max_attempts`.
+
+    @property
+    def has_ended(self) -> bool:
+        return self.run.attempts[-1].phase is Phase.SEALED
+
+    @property
+    def not_before(self) -> int:
+        """A push cancels the old head's run, and GitHub may be slow to tell of the push. Repeating
+        that run would cancel the new head's in turn."""
+        last = self.run.attempts[-1]
+        is_suspect = last.conclusion is Status.CANCELLED and not self.is_requested
+        return last.updated + _AFTER_CANCELLATION_MS if is_suspect else 0
+
+
+def planned(guard: PresubmitGuard, name: str) -> tuple[JobRule, JobProgress]:
+    for rule, job in guard.each_job():
+        if normal(rule.name) == normal(name):
+            return rule, job
+    raise NoJob("job_name", f'"{name}" is not in the plan of {guard.commit.sha}')
+
+
+def check_not_obsolete(guard: PresubmitGuard) -> None:
+    if guard.is_obsolete:
+        raise Conflict("sha", "is obsolete: it heads no open pull request and no merge group")
+
+
+def next_attempt(job: JobProgress) -> int | None:
+    """None if the job has used all of them."""
+    number = max(job.attempt, job.requested) + 1
+    return number if number <= limits.ATTEMPTS else None
+
+
+def rerun_of(
+    facts: Facts, rule: JobRule, job: JobProgress, number: int, now: int, refusal: str | None = None
+) -> Rerun:
+    repeats: list[int] = []
+    beside: list[int] = []
+    for each in _standings(facts, rule, job):
+        is_sound = each.passes(rule.allow_skip) or not (
+            each.status.is_final or job.state.is_timeout or job.is_unreported
+        )
+        if is_sound:
+            beside.append(each.key)
+        else:
+            repeats += keys_through(each, number - 1)
+    return Rerun(number, now, tuple(repeats), tuple(beside), refusal)
+
+
+def override_of(
+    facts: Facts, rule: JobRule, job: JobProgress, by: str, reason: str, now: int
+) -> Override:
+    """It covers the job's latest attempt in each lane, and one that has been asked for."""
+    covers: list[int] = []
+    covers_next_run = False
+    for each in _standings(facts, rule, job):
+        is_awaited = job.is_unreported and not each.passes(rule.allow_skip)
+        covers += keys_through(each, job.attempt if is_awaited else 0)
+        if is_awaited and (run := facts.runs.get(each.run_id or 0)):
+            covers.append(key_of(each.lane, attempt_ref(run.id, run.attempts[-1].number + 1)))
+        covers_next_run |= is_awaited and not each.run_id
+    return Override(by, reason, now, job.attempt, tuple(covers), covers_next_run)
+
+
+def runs_to_repeat(guard: PresubmitGuard, facts: Facts) -> dict[int, Repeat]:
+    repeats: dict[int, Repeat] = {}
+    for rule, job in guard.each_job() if facts.runs else ():
+        if not job.awaits_rerun:
+            continue
+        record = facts.job(rule.name)
+        covered = record.overrides[-1].covers if record and record.overrides else ()
+        asked = record.reruns[-1].repeats if record and record.reruns else ()
+        for each in _standings(facts, rule, job):
+            is_open = each.passes(rule.allow_skip) or not each.status.is_final
+            if (run := facts.runs.get(each.run_id or 0)) and not (is_open or each.key in covered):
+                repeat = repeats.setdefault(run.id, Repeat(run, {}, []))
+                repeat.jobs[rule.name] = each
+                repeat.is_requested |= each.key in asked
+                repeat.executions += _not_passed(facts, run, rule.name)
+    return repeats
+
+
+def awaited_without_a_run(guard: PresubmitGuard, facts: Facts) -> list[str]:
+    """The jobs that await a re-run although nothing of them has ever been heard."""
+    return [
+        rule.name
+        for rule, job in guard.each_job()
+        if job.awaits_rerun and not facts.standings(rule)
+    ]
+
+
+def _standings(facts: Facts, rule: JobRule, job: JobProgress) -> Sequence[Standing]:
+    return counted(facts.standings(rule), job.retries)
+
+
+def _not_passed(facts: Facts, run: Run, name: str) -> list[RunExecution]:
+    jobs = (facts.run_jobs[run.id].get(job) for _, job in readings(normal(name)))
+    return [
+        each
+        for job in jobs
+        for each in (job.executions if job else ())
+        if each.attempt == run.attempts[-1].number and each.status.rank >= Status.SKIPPED.rank
+    ]

@@ -1,0 +1,10 @@
+"""The base of every value that is kept in Firestore."""
+
+from msgspec import Struct
+
+
+class Stored(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A field that this release does not know fails the read, since a rewrite would drop it.
+
+    A default is not stored, so changing one changes the meaning of existing documents.
+    """

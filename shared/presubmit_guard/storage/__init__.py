@@ -1,0 +1,1 @@
+"""Firestore, Pub/Sub and Redis behind three narrow interfaces, and a module for each collection."""

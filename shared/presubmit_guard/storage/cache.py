@@ -1,0 +1,35 @@
+"""The cache. Every key it writes expires, and a failure is `CacheDown`, never an empty answer."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Protocol
+
+
+class Cache(Protocol):
+    def get(self, keys: Sequence[str]) -> list[bytes | None]: ...
+
+    def exists(self, key: str) -> bool: ...
+
+    def put(self, key: str, value: bytes, ttl_ms: int) -> None: ...
+
+    def set_if_not_exists(self, key: str, value: bytes, ttl_ms: int) -> bool: ...
+
+    def delete(self, *keys: str) -> None: ...
+
+    def delete_if_equal(self, key: str, value: bytes) -> None: ...
+
+    def insert_versioned(self, entries: Mapping[str, tuple[int, bytes]], ttl_ms: int) -> None:
+        """Store `<revision>:<payload>` under each key, but only over a lower revision."""
+
+    def get_set(self, key: str, beside: str) -> tuple[set[str], bytes | None]:
+        """A Set's members and the plain value at `beside`, in one round trip."""
+
+    def update_set(self, key: str, members: Collection[str], ttl_ms: int) -> None:
+        """Add one or more members, creating the Set if need be."""
+
+    def add_to_set_if_exists(self, key: str, members: Collection[str], ttl_ms: int) -> bool: ...
+
+    def move_members(self, source: str, target: str, members: Collection[str], ttl_ms: int) -> None:
+        """Add one or more members to `target`, whether or not `source` held them."""
+
+    def store_difference(self, key: str, members: Collection[str], minus: str, ttl_ms: int) -> None:
+        """Replace the Set at `key` by those of one or more members not in the Set at `minus`."""

@@ -1,0 +1,24 @@
+"""The collection `events`. Each is a document of its own, so no backlog can outgrow its guard."""
+
+from msgspec import msgpack
+
+from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.event import Event, event_id
+from presubmit_guard.storage.store import Store, Write
+
+EVENTS = "events"
+
+
+class Events:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def read(self, commit: Commit, sequences: range) -> list[Event]:
+        ids = [event_id(commit, sequence) for sequence in sequences]
+        found = self._store.get(EVENTS, ids).documents
+        return [found[id].unpack("event", Event) for id in ids]
+
+
+def event_write(event: Event) -> Write:
+    """To commit with the guard whose change it tells of."""
+    return Write(EVENTS, event.id, {"event": msgpack.encode(event)}, None)

@@ -1,0 +1,161 @@
+"""The collection `guards`. Every query here needs its index in terraform/indexes.json."""
+
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
+
+from presubmit_guard.clock import Clock
+from presubmit_guard.errors import LostRace, NoGuard
+from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.facts import Record
+from presubmit_guard.rules.guard import PresubmitGuard
+from presubmit_guard.rules.status import Status
+from presubmit_guard.storage import format_1
+from presubmit_guard.storage.store import (
+    Document,
+    Position,
+    Query,
+    Store,
+    Versioned,
+    Write,
+    until_won,
+)
+
+GUARDS = "guards"
+
+ROOM_BYTES = 1_040_000  # For the two large fields, of a document's 1 MiB.
+_SUMMARY_FIELDS = ("sha", "pr", "created", "guard_status", "remaining_jobs", "failed_jobs")
+
+
+class GuardSummary(Struct, frozen=True, kw_only=True):
+    head_sha: str
+    creation_time: int
+    guard_status: Status
+    pr_num: int
+    remaining_jobs: int
+    failed_jobs: int
+
+
+class Guards:
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self._store = store
+        self._clock = clock
+
+    def read(
+        self, commit: Commit, with_records: bool = True
+    ) -> tuple[Versioned[PresubmitGuard] | None, int]:
+        """The guard if there is one, planned or not, and the time of its snapshot."""
+        snapshot = self._store.get(
+            GUARDS, [commit.key], select=None if with_records else ("state",)
+        )
+        found = snapshot.documents.get(commit.key)
+        return (_guard(found) if found else None), snapshot.read_time
+
+    def require(self, commit: Commit) -> Versioned[PresubmitGuard]:
+        stored, _ = self.read(commit)
+        if stored is None:
+            raise no_guard(commit)
+        return stored
+
+    def read_times(self, commits: Sequence[Commit]) -> dict[Commit, int]:
+        """For those that are planned, the time of the snapshot that each has folded."""
+        keys = {commit.key: commit for commit in commits}
+        found = self._store.get(GUARDS, list(keys), select=("created", "read_time")).documents
+        return {
+            keys[id]: d.fields.get("read_time", 0) for id, d in found.items() if d.fields["created"]
+        }
+
+    def write(
+        self, guard: PresubmitGuard, version: int | None, beside: Sequence[Write] = ()
+    ) -> Versioned[PresubmitGuard]:
+        """Store a guard and the events and plans of its change, all or nothing."""
+        due, state, records = guard.due, msgpack.encode(replace(guard, records=None)), None
+        if guard.records is not None and guard.has_all_records:
+            records = zlib.compress(msgpack.encode(guard.records), 1)
+        fields: dict[str, str | int | bytes | None] = {
+            "repo": guard.commit.repo,
+            "sha": guard.commit.sha,
+            "pr": guard.plan.pr or 0,
+            "check_run_id": guard.check_run_id,
+            "created": guard.created if guard.is_planned else None,
+            "guard_status": guard.guard_status.value,
+            "remaining_jobs": guard.remaining_jobs,
+            "failed_jobs": guard.failed_jobs,
+            "has_due": int(due is not None),
+            "due": due,
+            "read_time": guard.read_time,
+            "state": state,
+            "records": records if records and len(state) + len(records) <= ROOM_BYTES else None,
+        }
+        writes = [Write(GUARDS, guard.commit.key, fields, version), *beside]
+        return Versioned(guard, self._store.commit(writes))
+
+    def amend(
+        self, stored: Versioned[PresubmitGuard], change: Callable[[PresubmitGuard], PresubmitGuard]
+    ) -> Versioned[PresubmitGuard]:
+        """Change the guard's bookkeeping, reading it again only if someone else has written."""
+
+        def write(current: Versioned[PresubmitGuard]) -> Versioned[PresubmitGuard]:
+            guard = change(current.value)
+            return current if guard == current.value else self.write(guard, current.version)
+
+        try:
+            return write(stored)
+        except LostRace:
+            return until_won(self._clock, lambda: write(self.require(stored.value.commit)))
+
+    def due(self, now: int, after: Position | None, limit: int) -> Mapping[Position, Commit]:
+        query = Query(
+            collection=GUARDS,
+            where={"has_due": 1},
+            order_by="due",
+            up_to=now,
+            start_after=after,
+            limit=limit,
+            select=("repo", "sha", "due"),
+        )
+        return {
+            (each.fields["due"], each.id): Commit(each.fields["repo"], each.fields["sha"])
+            for each in self._store.query(query)
+        }
+
+    def newest(self, repo: str, limit: int, **equal: int) -> list[GuardSummary]:
+        """A repository's planned guards, or those of one `pr` or `check_run_id`, newest first."""
+        query = Query(
+            collection=GUARDS,
+            where={"repo": repo, **equal},
+            order_by="created",
+            above=0,
+            descending=True,
+            limit=limit,
+            select=_SUMMARY_FIELDS,
+        )
+        return [_summary(document) for document in self._store.query(query)]
+
+
+def no_guard(commit: Commit) -> NoGuard:
+    return NoGuard("sha", f"{commit.repo} has no guard for {commit.sha}; it has not been planned")
+
+
+def _guard(document: Document) -> Versioned[PresubmitGuard]:
+    if document.fields["format"] == 1:
+        return Versioned(format_1.guard(document), document.version)
+    guard = document.unpack("state", PresubmitGuard)
+    if packed := document.fields.get("records"):
+        records = document.unpack("records", tuple[Record, ...], zlib.decompress(packed))
+        guard = replace(guard, records=records)
+    return Versioned(guard, document.version)
+
+
+def _summary(document: Document) -> GuardSummary:
+    fields = document.fields
+    return GuardSummary(
+        head_sha=fields["sha"],
+        creation_time=fields["created"],
+        guard_status=Status(fields["guard_status"]),
+        pr_num=fields["pr"],
+        remaining_jobs=fields["remaining_jobs"],
+        failed_jobs=fields["failed_jobs"],
+    )

@@ -1,0 +1,34 @@
+"""The collection `plans`: each origin's plan for a commit. A guard has room for only one plan."""
+
+from collections.abc import Sequence
+
+from msgspec import msgpack
+
+from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.origins import Origin
+from presubmit_guard.storage.store import Store, Versioned, Write
+
+PLANS = "plans"
+
+
+class Plans:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def read(
+        self, commit: Commit, keys: Sequence[str], read_time: int
+    ) -> dict[str, Versioned[Origin]]:
+        ids = {_id(commit, key): key for key in keys}
+        found = self._store.get(PLANS, list(ids), read_time=read_time).documents if ids else {}
+        return {
+            ids[id]: Versioned(d.unpack("origin", Origin), d.version) for id, d in found.items()
+        }
+
+
+def plan_write(commit: Commit, key: str, origin: Origin, version: int | None) -> Write:
+    """To commit with the guard whose plan is derived from it."""
+    return Write(PLANS, _id(commit, key), {"origin": msgpack.encode(origin)}, version)
+
+
+def _id(commit: Commit, key: str) -> str:
+    return f"{commit.key}:{key}"

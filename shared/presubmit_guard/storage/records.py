@@ -1,0 +1,146 @@
+"""The collection `jobs`: a commit's records, which are its jobs, its runs and their jobs.
+
+They share one collection because they share one revision sum. A document has plain fields for
+what is queried, and MessagePack for the rest. That holds text unescaped, which bounds the size.
+Every query here needs its index in terraform/indexes.json.
+"""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import TypeVar, cast
+
+from msgspec import Struct, msgpack
+
+from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.facts import Record
+from presubmit_guard.rules.run import Run
+from presubmit_guard.rules.text import digest
+from presubmit_guard.storage import format_1
+from presubmit_guard.storage.store import STAMP, Document, Position, Query, Store, Versioned, Write
+
+R = TypeVar("R", bound=Record)
+
+JOBS = "jobs"
+
+# An index on a value that only rises takes 500 writes a second for each shard. The emulator scans
+# the collection once for each, so more would slow the local stack.
+_SHARDS = tuple(range(4))
+_BRIEF = ("brief", STAMP)
+_BYTES_PER_COMMIT = 8 * 1024 * 1024  # Of Firestore's 10 MiB.
+_BYTES_BESIDE_RECORD = 2000
+
+
+class Stamped(Struct, frozen=True):
+    record: Record  # In brief.
+    stamp: int
+
+
+class Change(Struct, frozen=True):
+    commit: Commit
+    version: int
+    position: Position
+
+
+class Records:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def read(self, commit: Commit, blanks: Sequence[R]) -> list[Versioned[R]]:
+        """For each of these blank records, the stored one with its key, or else the blank."""
+        ids = [record_id(commit, blank) for blank in blanks]
+        found = self._store.get(JOBS, list(dict.fromkeys(ids))).documents if ids else {}
+        return [
+            Versioned(cast(R, _whole(found[id])), found[id].version)
+            if id in found
+            else Versioned(blank, None)
+            for blank, id in zip(blanks, ids, strict=True)
+        ]
+
+    def write(self, commit: Commit, records: Iterable[Versioned[R]]) -> int:
+        """In order, and in one commit unless they are very large. Returns the last version."""
+        writes: list[Write] = []
+        size = 0
+        for each in records:
+            write = _write(commit, each.value, each.version)
+            own = sum(len(v) for v in write.fields.values() if isinstance(v, bytes))
+            if (size := size + own + _BYTES_BESIDE_RECORD) > _BYTES_PER_COMMIT:
+                self._store.commit(writes)
+                writes, size = [], own
+            writes.append(write)
+        return self._store.commit(writes)
+
+    def briefs(self, commit: Commit, blanks: Sequence[Record], read_time: int) -> list[Stamped]:
+        if not blanks:
+            return []
+        ids = list({record_id(commit, blank) for blank in blanks})
+        found = self._store.get(JOBS, ids, select=_BRIEF, read_time=read_time)
+        return self._stamped(list(found.documents.values()), read_time)
+
+    def briefs_after(self, commit: Commit, stamp: int, limit: int, read_time: int) -> list[Stamped]:
+        where = {"commit": commit.key}
+        query = Query(
+            collection=JOBS, where=where, order_by=STAMP, above=stamp, limit=limit, select=_BRIEF
+        )
+        return self._stamped(self._store.query(query, read_time=read_time), read_time)
+
+    def runs(self, commit: Commit, read_time: int | None = None) -> list[Run]:
+        query = Query(collection=JOBS, where={"run_of": commit.key}, order_by=STAMP, select=_BRIEF)
+        return [each.unpack("brief", Run) for each in self._store.query(query, read_time=read_time)]
+
+    def revision_sum(self, commit: Commit, read_time: int) -> int:
+        return self._store.sum(JOBS, {"commit": commit.key}, "revision", read_time=read_time)
+
+    def changed_anywhere(self, after: Position | None, up_to: int, limit: int) -> list[Change]:
+        query = Query(
+            collection=JOBS,
+            where={"shard": _SHARDS},
+            order_by=STAMP,
+            up_to=up_to,
+            start_after=after,
+            limit=limit,
+            select=("repo", "sha", STAMP),
+        )
+        return [
+            Change(Commit(d.fields["repo"], d.fields["sha"]), d.version, (d.fields[STAMP], d.id))
+            for d in self._store.query(query)
+        ]
+
+    def _stamped(self, documents: Sequence[Document], read_time: int) -> list[Stamped]:
+        # Format 1 has no brief, so those are read again whole.
+        old = [each.id for each in documents if each.fields["format"] == 1]
+        whole = self._store.get(JOBS, old, read_time=read_time).documents if old else {}
+        return [
+            Stamped(
+                _whole(whole[each.id]).brief()
+                if each.id in whole
+                else each.unpack("brief", Record),
+                each.fields[STAMP],
+            )
+            for each in documents
+        ]
+
+
+def record_id(commit: Commit, record: Record) -> str:
+    return f"{commit.key}:{digest(*record.key)}"
+
+
+def _write(commit: Commit, record: Record, version: int | None) -> Write:
+    id = record_id(commit, record)
+    fields: dict[str, str | int | bytes] = {
+        "commit": commit.key,
+        "repo": commit.repo,
+        "sha": commit.sha,
+        "revision": record.revision,
+        "shard": zlib.crc32(id.encode()) % len(_SHARDS),
+        "brief": msgpack.encode(record.brief()),
+        "attempts": msgpack.encode(record),
+    }
+    fields |= {"run_of": commit.key} if isinstance(record, Run) else {"name": record.name}
+    return Write(JOBS, id, fields, version)
+
+
+def _whole(document: Document) -> Record:
+    if document.fields["format"] == 1:
+        return format_1.job(document)
+    record: Record = document.unpack("attempts", Record)
+    return record

@@ -1,0 +1,70 @@
+"""The routes at which CI systems deliver. Each is answered once its delivery is safe."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import msgspec
+from msgspec import Raw, Struct
+from werkzeug import Request
+
+from presubmit_guard.gate.ingest import Ingest
+from presubmit_guard.integrations.system import (
+    CiSystem,
+    Delivery,
+    Ignored,
+    JobReport,
+    Notice,
+    Queued,
+)
+from presubmit_guard.storage.bus import Bus, Message
+from presubmit_guard.tasks.service import TaskService
+from presubmit_guard.web.access import Role
+from presubmit_guard.web.route import Call, Route, read_body
+
+
+class Received(Struct, frozen=True, omit_defaults=True):
+    outcome: str
+    detail: str | None = None
+
+
+class CiRoutes:
+    def __init__(
+        self, systems: Sequence[CiSystem], ingest: Ingest, tasks: TaskService, bus: Bus, topic: str
+    ) -> None:
+        self._systems = systems
+        self._ingest = ingest
+        self._tasks = tasks
+        self._bus = bus
+        self._topic = topic
+
+    def routes(self) -> list[Route]:
+        return [
+            Route(
+                "POST",
+                path,
+                Role.ANYONE if system.is_signed else Role.REPORTER,
+                Request,
+                partial(self._receive, system),
+            )
+            for system in self._systems
+            for path in system.paths
+        ]
+
+    def _receive(self, system: CiSystem, call: Call, request: Request) -> tuple[Received, int]:
+        parsed = system.parse(
+            Delivery(request.path, request.headers.get, partial(read_body, request))
+        )
+        match parsed:
+            case Ignored():
+                return Received("ignored", parsed.cause), 200
+            case Notice():
+                self._bus.publish(
+                    self._topic, [Message(msgspec.json.encode(Queued(Raw(parsed.data))))]
+                )
+                return Received("accepted"), 202
+            case JobReport():
+                return Received(
+                    self._ingest.mark_conclusion(parsed.commit, [parsed.report])[0].outcome
+                ), 200
+            case _:
+                return Received(self._tasks.report_task(parsed)[0]), 200

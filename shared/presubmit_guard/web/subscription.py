@@ -1,0 +1,48 @@
+"""What the Pub/Sub function does with a message.
+
+It returns, and so acknowledges, unless a retry can help.
+"""
+
+from presubmit_guard import log
+from presubmit_guard.errors import BadInput, NotFound
+from presubmit_guard.gate.sweep import Sweep, SweepNow
+from presubmit_guard.gate.update import Updates
+from presubmit_guard.gate.wakeups import Follow, Wake
+from presubmit_guard.integrations.follow import Follower
+from presubmit_guard.integrations.system import Notice, Queued
+from presubmit_guard.parsing import parse_json, parse_text
+from presubmit_guard.rules.commit import Commit
+from presubmit_guard.storage.bus import Push
+
+PATH = "/api/v2/presubmit-guard-update-subscription"
+
+_Message = Wake | SweepNow | Follow | Queued
+
+
+class Subscription:
+    def __init__(self, updates: Updates, sweep: Sweep, follower: Follower | None) -> None:
+        self._updates = updates
+        self._sweep = sweep
+        self._follower = follower
+
+    def process_presubmit_guard_update(self, push: object) -> None:
+        commit = None
+        try:
+            data = parse_text(push, Push, "push").message.data
+            message: _Message = parse_json(data, _Message, "message")  # type: ignore[arg-type]
+            if isinstance(message, SweepNow):
+                self._sweep.run()
+            elif isinstance(message, Wake):
+                commit = Commit.parse(message.repo, message.sha)
+                self._updates.run(commit, message.sent)
+            elif self._follower is None:
+                raise BadInput("message", "it is about GitHub, and no GitHub App is set up")
+            elif isinstance(message, Follow):
+                commit = Commit.parse(message.repo, message.sha)
+                self._follower.run(commit)
+            else:
+                self._follower.take(Notice(bytes(message.notice)))
+        except BadInput as error:
+            log.warning("message.malformed", commit, cause=error)
+        except NotFound:
+            log.info("message.unplanned", commit)  # The plan will read the records when it comes.

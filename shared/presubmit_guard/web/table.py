@@ -1,0 +1,35 @@
+"""Which routes a deployment serves."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from presubmit_guard.settings import Mode, Settings
+from presubmit_guard.web.access import Role
+from presubmit_guard.web.openapi import describe
+from presubmit_guard.web.route import Call, Route
+
+
+class Nothing(Struct, frozen=True):
+    pass
+
+
+class Health(Struct, frozen=True):
+    status: Literal["ok"]
+
+
+def health(call: Call, query: Nothing) -> Health:
+    """The function has started. This asks nothing of the backends."""
+    return Health("ok")
+
+
+def route_table(settings: Settings, api: Sequence[Route], others: Sequence[Route]) -> list[Route]:
+    """`api` is described at /openapi.json, and `others` are not."""
+    described = [Route("GET", "/health", Role.ANYONE, Nothing, health), *api]
+    openapi = Route("GET", "/openapi.json", Role.READER, Nothing, lambda *_: describe(described))
+    routes = [*described, openapi, *others]
+    if settings.mode is Mode.OPEN:
+        most = Role.READER if settings.public_reads else Role.ANYONE
+        return [route for route in routes if route.role <= most]
+    return routes

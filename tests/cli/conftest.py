@@ -1,0 +1,38 @@
+import json
+import os
+import subprocess
+
+import pytest
+
+from tests.support.command import COMMAND, IN_CI
+from tests.support.served import served
+
+
+@pytest.fixture
+def world(memory_world):
+    return memory_world
+
+
+@pytest.fixture
+def start(world, tmp_path):
+    with served(world) as url:
+
+        def start(*arguments, env=IN_CI):
+            env = {"PATH": os.environ["PATH"], "PRESUBMIT_GUARD_URL": url} | env
+            pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+            return subprocess.Popen(
+                [COMMAND, *arguments], env=env, cwd=tmp_path, text=True, **pipes
+            )
+
+        yield start
+
+
+@pytest.fixture
+def cli(start):
+    def run(*arguments, expect=0, **options):
+        process = start(*arguments, **options)
+        out, err = process.communicate(timeout=120)
+        assert process.returncode == expect, out + err
+        return json.loads(out) if "--json" in arguments else out + err
+
+    return run
