@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from presubmit_guard.errors import BadInput
-from presubmit_guard.plans.patterns import Names, branch_filter, path_filter
 from presubmit_guard.plans.plan_file import read_plan_file
+from presubmit_guard.rules.patterns import Names, branch_filter, path_filter
 
 
 @pytest.mark.parametrize(

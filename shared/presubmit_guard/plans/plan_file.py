@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from presubmit_guard.parsing import parse_text
 from presubmit_guard.plans.document import read_document
-from presubmit_guard.plans.patterns import Filter, Names, branch_filter, path_filter
 from presubmit_guard.plans.spec import CountEvent, JobSpec, StageSpec, to_stages
 from presubmit_guard.rules import limits
+from presubmit_guard.rules.patterns import Filter, Names, branch_filter, path_filter
 from presubmit_guard.rules.plan import Plan, check_plan
 
 _Pattern = Annotated[str, Meta(min_length=1, max_length=limits.NAME_BYTES)]
