@@ -11,7 +11,14 @@ concurrency groups, webhooks) follows from each step. Start reading at `hub.py`.
 
 from tests.support.github.checks import CHECK
 from tests.support.github.credentials import APP_ID, SECRET, key_pair, signed
-from tests.support.github.files import PLAN_FILE, plan, workflow, workflow_path
+from tests.support.github.files import (
+    PLAN_FILE,
+    generated_matrix,
+    one_line_plan,
+    plan,
+    workflow,
+    workflow_path,
+)
 from tests.support.github.hub import FakeGitHub
 from tests.support.github.site import Refused
 
@@ -22,7 +29,9 @@ __all__ = [
     "SECRET",
     "FakeGitHub",
     "Refused",
+    "generated_matrix",
     "key_pair",
+    "one_line_plan",
     "plan",
     "signed",
     "workflow",

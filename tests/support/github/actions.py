@@ -1,5 +1,6 @@
 """GitHub Actions: which runs an event starts, their concurrency groups, and workflows' records."""
 
+import re
 from typing import NamedTuple
 
 from tests.support.github.files import workflow_path
@@ -8,6 +9,8 @@ from tests.support.github.site import OWNER, step
 from tests.support.github.workflows import read_workflow, workflows_in
 
 _RULESET_EVENTS = ("pull_request", "pull_request_target", "merge_group")
+_SKIPPABLE_EVENTS = ("push", "pull_request")
+_SKIP = re.compile(r"\[(skip ci|ci skip|no ci|skip actions|actions skip)\]|\nskip-checks: ?true$")
 
 
 class Trigger(NamedTuple):
@@ -39,16 +42,25 @@ class Actions:
         self.runs = {}  # By id, oldest first.
         self.forks_need_approval = False
         self.recorded_names = {}  # By path, where a workflow's record has kept some other name.
+        self.disabled = set()  # Paths.
         self._required = {}  # By path: a ruleset's workflows, which live in another repository.
         self._first_seen = {}  # By path: each workflow's id, and its name at the time.
 
     def require(self, file, text):
         self._required[workflow_path(file)] = read_workflow(workflow_path(file), text)
 
+    def disable(self, file):
+        self.disabled.add(workflow_path(file))
+
     def fire(self, trigger, action, branch, changed):
         """Start the workflows that the event triggers. See `Workflow.is_triggered`."""
+        message = self.site.git.commits[trigger.sha].message
+        if trigger.event in _SKIPPABLE_EVENTS and _SKIP.search(message):
+            return
         required = self._required.values() if trigger.event in _RULESET_EVENTS else ()
         for workflow in (*workflows_in(trigger.files), *required):
+            if workflow.path in self.disabled:
+                continue
             if workflow.is_triggered(trigger.event, action, branch, changed):
                 self._start(workflow, trigger)
 
@@ -96,7 +108,8 @@ class Actions:
         if text := self.site.files_on(self.site.default_branch).get(path):
             named_by = read_workflow(path, text)
         name = self.recorded_names.get(path, named_by.name)
-        return {"id": id, "name": name, "path": path, "state": "active"}
+        state = "disabled_manually" if path in self.disabled else "active"
+        return {"id": id, "name": name, "path": path, "state": state}
 
     def workflow_records(self):
         """Those of the default branch and those that have run, but not a ruleset's."""
@@ -109,5 +122,8 @@ class Actions:
         run = Run(self, workflow, trigger)
         self.runs[run.id] = run
         from_fork = trigger.owner != OWNER and trigger.event != "pull_request_target"
-        run.request(needs_approval=from_fork and self.forks_need_approval)
+        if workflow.is_valid:
+            run.request(needs_approval=from_fork and self.forks_need_approval)
+        else:
+            run.refuse()
         return run

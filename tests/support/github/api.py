@@ -148,4 +148,4 @@ def _paged(page, query, response):
     if number * size < len(page.items):
         following = f"{response.url.partition('?')[0]}?{urlencode(query | {'page': number + 1})}"
         response.headers["Link"] = f'<{following}>; rel="next"'
-    return {"total_count": len(page.items), page.key: items} if page.key else items
+    return {"total_count": len(page.items), page.key: items, **page.more} if page.key else items

@@ -1,6 +1,6 @@
 """The App's check runs. A branch rule goes by the newest of a name on a commit."""
 
-from tests.support.github.credentials import APP_ID
+from tests.support.github.credentials import APP_ID, APP_SLUG
 from tests.support.github.site import Refused
 
 CHECK = "Presubmit Guard"
@@ -31,7 +31,13 @@ class Checks:
             raise Refused(422, 'Invalid request. "name" wasn\'t supplied.')
         if content.get("head_sha") not in self.site.git.commits:
             raise Refused(422, f"No commit found for SHA: {content.get('head_sha')}")
-        blank = {"status": "queued", "conclusion": None, "actions": [], "app": {"id": APP_ID}}
+        blank = {
+            "status": "queued",
+            "conclusion": None,
+            "actions": [],
+            "app": {"id": APP_ID, "slug": APP_SLUG},
+            "check_suite": {"id": 1},
+        }
         self.runs.append(self._write({"id": self.site.new_id()} | blank, content))
         return self.runs[-1]
 

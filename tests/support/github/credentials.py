@@ -8,6 +8,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from google.auth import jwt
 
 APP_ID = 42
+APP_SLUG = "presubmit-guard"
 INSTALLATION_ID = 1
 SECRET = "a-secret-shared-with-the-app"
 

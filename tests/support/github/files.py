@@ -15,6 +15,17 @@ def plan(*jobs, **options):
     return yaml.safe_dump(options | {"stages": [{"name": "test", "jobs": list(jobs)}]})
 
 
+def one_line_plan(**options):
+    """A plan file that names no job."""
+    return yaml.safe_dump({"workflows": "all"} | options)
+
+
+def generated_matrix(by):
+    """The keys of a job whose matrix comes from the job `by`. See `Run.generate`."""
+    matrix = f"${{{{ fromJSON(needs.{by}.outputs.matrix) }}}}"
+    return {"needs": by, "strategy": {"matrix": matrix}}
+
+
 def workflow(name, jobs, on="pull_request", run_name=None, group=None, cancel_in_progress=True):
     """A workflow file. `jobs` lists ids, or maps them to keys such as `name` and `needs`."""
     jobs = jobs if isinstance(jobs, dict) else {key: {} for key in jobs}

@@ -1,29 +1,48 @@
-"""Commits with their files, and the differences between them. Merges never conflict."""
+"""Commits with their files, and the differences between them. Merges never conflict here."""
 
 import hashlib
+from functools import lru_cache
 from typing import NamedTuple
 
 
 class Commit(NamedTuple):
     parents: tuple
     files: dict  # Text, by path.
+    message: str
 
 
 class Git:
     def __init__(self):
         self.commits = {}
+        self.blobs = {}  # Text, by id.
 
     def files(self, sha):
         return self.commits[sha].files
 
-    def commit(self, parents, changes, sha=None):
+    def commit(self, parents, changes, sha=None, message=None):
         """`changes` maps paths to their text, or to None to delete. A list just touches paths."""
         sha = sha or hashlib.sha1(b"%d" % len(self.commits)).hexdigest()
         if not isinstance(changes, dict):
             changes = {path: f"{path} as of {sha}" for path in changes}
         files = _applied(self.files(parents[0]) if parents else {}, changes)
-        self.commits[sha] = Commit(tuple(parents), files)
+        self.commits[sha] = Commit(tuple(parents), files, message or "Change something")
+        self.blobs |= {blob_id(text): text for text in changes.values() if text is not None}
         return sha
+
+    def listing(self, sha, folder):
+        """The folder's entries. A subfolder's id changes when anything beneath it does."""
+        prefix, entries, beneath = folder and f"{folder}/", {}, {}
+        for path, text in self.files(sha).items():
+            if path.startswith(prefix):
+                name, _, rest = path.removeprefix(prefix).partition("/")
+                if rest:
+                    beneath.setdefault(name, []).append((rest, blob_id(text)))
+                else:
+                    entries[name] = {"type": "file", "sha": blob_id(text), "size": size_of(text)}
+        for name, files in beneath.items():
+            tree = hashlib.sha1(repr(sorted(files)).encode()).hexdigest()
+            entries[name] = {"type": "dir", "sha": tree, "size": 0}
+        return [{"name": name, "path": prefix + name} | entries[name] for name in sorted(entries)]
 
     def merge(self, base, head):
         return self.commit([base, head], self.changes(base, head))
@@ -60,6 +79,15 @@ class Git:
                 listed[path] |= {"status": "renamed", "previous_filename": gone.pop(text)}
         moved = {file.get("previous_filename") for file in listed.values()}
         return [file for path, file in listed.items() if path not in moved]
+
+
+def size_of(text):
+    return len(text.encode())
+
+
+@lru_cache(maxsize=4096)
+def blob_id(text):
+    return hashlib.sha1(b"blob %d\0%b" % (size_of(text), text.encode())).hexdigest()
 
 
 def _applied(files, changes):

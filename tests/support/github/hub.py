@@ -11,6 +11,7 @@ from tests.support.github.credentials import APP_ID, SECRET, key_pair
 from tests.support.github.files import PLAN_FILE, workflow_path
 from tests.support.github.git import Git
 from tests.support.github.loopback import wsgi_app
+from tests.support.github.outside import Outside
 from tests.support.github.pulls import PullRequest, branch_key
 from tests.support.github.site import OWNER, Clock, Site, step
 from tests.support.github.webhooks import Webhooks
@@ -35,6 +36,7 @@ class FakeGitHub:
 
     deliver = _attribute_of("webhooks", "deliver")
     down = _attribute_of("api", "down")
+    statuses_permitted = _attribute_of("outside", "statuses_permitted")
 
     def __init__(self, now=time.time, *, default_branch="main", verify_jwt=True, step_s=1):
         git = Git()
@@ -42,6 +44,8 @@ class FakeGitHub:
         self.site = Site(Clock(now, step_s), git, self.webhooks, default_branch)
         self.actions = Actions(self.site)
         self.check_runs = Checks(self.site)
+        self.outside = Outside(self.site)
+        self.roles = {"octocat": "write"}  # By login. Anyone else has no access.
         self.api = Api(self, verify_jwt)
         self.request = self.api.request
         self.branches = self.site.records.branches
@@ -84,7 +88,15 @@ class FakeGitHub:
 
     @step
     def push(
-        self, branch, changes=("README.md",), *, to=None, start=None, owner=OWNER, quiet=False
+        self,
+        branch,
+        changes=("README.md",),
+        *,
+        to=None,
+        start=None,
+        owner=OWNER,
+        quiet=False,
+        message=None,
     ):
         """Commit `changes` (see `Git.commit`), or move the branch `to` a commit. Gives its head.
 
@@ -95,7 +107,7 @@ class FakeGitHub:
         sha = None
         if branch == TOPIC and not to:
             sha, self._unused_sha = self._unused_sha, None
-        sha = self.branches[key] = to or git.commit([before], changes, sha)
+        sha = self.branches[key] = to or git.commit([before], changes, sha, message)
         if owner == OWNER and not quiet:
             trigger = Trigger("push", sha, branch, git.files(sha))
             self.actions.fire(trigger, None, branch, lambda: git.changes(before, sha))
@@ -113,13 +125,15 @@ class FakeGitHub:
         owner=OWNER,
         draft=False,
         quiet=False,
+        message=None,
+        conflicts=False,
     ):
         """A branch that does not exist is first pushed with `changes`. Numbers start at 7."""
         base = base or self.site.default_branch
         if branch_key(owner, branch) not in self.branches:
-            self.push(branch, changes, start=base, owner=owner, quiet=quiet)
+            self.push(branch, changes, start=base, owner=owner, quiet=quiet, message=message)
         with self.site.step():
-            pull = PullRequest(self, 7 + len(self.pulls), owner, branch, base, draft)
+            pull = PullRequest(self, 7 + len(self.pulls), owner, branch, base, draft, conflicts)
             self.pulls.append(pull)
             pull.opened(quiet)
         return pull
@@ -130,18 +144,31 @@ class FakeGitHub:
         return self.actions.start(file, trigger)
 
     @step
-    def press(self, label, sha=SHA, name=CHECK):
+    def press(self, label, sha=SHA, name=CHECK, by="octocat"):
         check = dict(self.check(sha, name))
         [button] = [each for each in check.pop("actions") if each["label"] == label]
         pressed = {"identifier": button["identifier"]}
         self.site.announce(
-            "check_run", "requested_action", check_run=check, requested_action=pressed
+            "check_run",
+            "requested_action",
+            check_run=check,
+            requested_action=pressed,
+            sender={"login": by},
         )
 
     @step
     def rerequest_suite(self, sha=SHA):
         suite = {"head_sha": sha, "app": {"id": APP_ID}}
         self.site.announce("check_suite", "rerequested", check_suite=suite)
+
+    # What other systems do.
+
+    def post_check(self, name, state="success", *, app, sha=SHA):
+        """`state` is `queued`, `in_progress` or a conclusion, and `app` is a slug."""
+        self.outside.post_check(name, state, app, sha)
+
+    def post_status(self, context, state="success", *, sha=SHA):
+        self.outside.post_status(context, state, sha)
 
     # What people see.
 
@@ -168,6 +195,14 @@ class FakeGitHub:
     @property
     def state(self):
         return self.state_of()
+
+    @property
+    def title(self):
+        return self.check()["output"]["title"]
+
+    @property
+    def buttons(self):
+        return [button["label"] for button in self.check()["actions"]]
 
     @property
     def summary(self):

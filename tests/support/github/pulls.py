@@ -3,15 +3,19 @@
 from tests.support.github.actions import Trigger
 from tests.support.github.site import OWNER, repository, step
 
+# GitHub works this out in the background, so a webhook is too early for it.
+_UNKNOWN = {"mergeable": None, "mergeable_state": "unknown"}
+
 
 class PullRequest:
     """Wherever a step is `quiet` it starts no workflow, as when `GITHUB_TOKEN` takes it."""
 
-    def __init__(self, hub, number, owner, branch, base, draft):
+    def __init__(self, hub, number, owner, branch, base, draft, conflicts=False):
         self.site, self._hub = hub.site, hub
         self.number, self.owner, self.branch, self.base = number, owner, branch, base
         self.is_draft, self.is_open, self.is_merged = draft, True, False
         self.title, self.labels = "A change", ()
+        self.conflicts = conflicts  # With its base. While it does, no `pull_request` run starts.
         self.sha = self.site.records.branches[self.head_key]
         self.group = None  # Its live merge group.
         self._created_at, self._closed_at = self.site.clock.stamp, None
@@ -119,6 +123,12 @@ class PullRequest:
         self.close()
         return self._hub.push(self.base, to=sha)
 
+    def mergeability(self):
+        if not self.is_open:
+            return _UNKNOWN
+        state = "dirty" if self.conflicts else "draft" if self.is_draft else "blocked"
+        return {"mergeable": not self.conflicts, "mergeable_state": state}
+
     def opened(self, quiet):
         self._changed("opened", quiet=quiet)
 
@@ -150,12 +160,14 @@ class PullRequest:
         if event:
             self._log(event)
         record = self.site.records.pulls[self.number] = self._record()
-        whole = record | {"changed_files": len(self.site.git.diff(self._base_sha, self.sha))}
+        changed = len(self.site.git.diff(self._base_sha, self.sha))
+        whole = record | {"changed_files": changed} | _UNKNOWN
         self.site.announce(
             "pull_request", action, number=self.number, pull_request=whole, **details
         )
         if not quiet:
-            for kind in "pull_request", "pull_request_target":
+            kinds = () if self.conflicts else ("pull_request",)
+            for kind in (*kinds, "pull_request_target"):
                 self._hub.actions.fire(self._trigger(kind), action, self.base, changed_paths)
 
     def _record(self):

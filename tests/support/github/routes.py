@@ -2,12 +2,17 @@
 
 import base64
 import re
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from tests.support.github.credentials import APP_ID, INSTALLATION_ID
+from tests.support.github.git import blob_id, size_of
+from tests.support.github.outside import check_of, combined, latest_checks
 from tests.support.github.site import Refused, repository
 
 _ROUTES = []
+_BASE_ROLES = {"admin": "admin", "maintain": "write", "triage": "read", "read": "read", "": "none"}
 
 
 class Page(NamedTuple):
@@ -15,6 +20,7 @@ class Page(NamedTuple):
 
     items: list
     key: str | None = None
+    more: Mapping = MappingProxyType({})  # The answer's other fields.
 
 
 def route(method, pattern):
@@ -50,15 +56,54 @@ class Routes:
     def installation(self):
         return {"id": INSTALLATION_ID, "app_id": APP_ID}
 
-    @route("GET", "/contents/(.+)")
+    @route("GET", "/contents(?:/|$)(.*)")
     def contents(self, path):
         sha = self._resolve(self._query.get("ref", self._hub.site.default_branch))
         if (text := self._git.files(sha).get(path)) is None:
-            not_found()
-        if "raw" in self._accept:
-            return text.encode()
-        content = base64.encodebytes(text.encode()).decode()
-        return {"type": "file", "path": path, "encoding": "base64", "content": content}
+            return self._git.listing(sha, path.rstrip("/"))[:1000] or not_found()
+        return self._file(text, type="file", name=path.rpartition("/")[2], path=path)
+
+    @route("GET", "/git/blobs/([^/]+)")
+    def blob(self, sha):
+        return self._file(self._git.blobs[sha]) if sha in self._git.blobs else not_found()
+
+    @route("GET", "/git/commits/([^/]+)")
+    def commit(self, sha):
+        commit = self._git.commits.get(sha) or not_found()
+        parents = [{"sha": parent} for parent in commit.parents]
+        return {"sha": sha, "message": commit.message, "parents": parents}
+
+    @route("GET", "/commits/(.+)/check-runs")
+    def check_runs(self, ref):
+        sha, records, query = self._resolve(ref), self._records, self._query
+        of_apps = (*self._hub.check_runs.runs, *records.checks.values())
+        checks = [check for check in of_apps if check["head_sha"] == sha]
+        checks += (check_of(job) for job in records.jobs.values() if job["head_sha"] == sha)
+        if query.get("filter", "latest") == "latest":
+            checks = latest_checks(checks)
+        wanted = [
+            check
+            for check in sorted(checks, key=lambda check: -check["id"])
+            if query.get("check_name") in (None, check["name"])
+            if query.get("status") in (None, check["status"])
+            if query.get("app_id") in (None, str(check["app"]["id"]))
+        ]
+        return Page(wanted, "check_runs")
+
+    @route("GET", "/commits/(.+)/status")
+    def combined_status(self, ref):
+        if not self._hub.outside.statuses_permitted:
+            raise Refused(403, "Resource not accessible by integration")
+        sha = self._resolve(ref)
+        statuses, state = combined(self._records.statuses.get(sha, ()))
+        return Page(statuses, "statuses", {"state": state, "sha": sha})
+
+    @route("GET", "/collaborators/([^/]+)/permission")
+    def permission(self, login):
+        """`permission` has only the older roles. Here a custom role is based on `write`."""
+        role = self._hub.roles.get(login, "")
+        base = _BASE_ROLES.get(role, "write")
+        return {"permission": base, "role_name": role, "user": {"login": login}}
 
     @route("GET", "/git/ref/heads/(.+)")
     def ref(self, branch):
@@ -89,7 +134,9 @@ class Routes:
 
     @route("GET", r"/pulls/(\d+)")
     def pull(self, number):
-        return self._pull(number) | {"changed_files": len(self._diff(number))}
+        record, changed = self._pull(number), len(self._diff(number))
+        [pull] = (each for each in self._hub.pulls if each.number == record["number"])
+        return record | {"changed_files": changed} | pull.mergeability()
 
     @route("GET", r"/pulls/(\d+)/files")
     def pull_files(self, number):
@@ -168,6 +215,13 @@ class Routes:
     @route("PATCH", r"/check-runs/(\d+)")
     def update_check(self, id):
         return self._hub.check_runs.update(int(id), self._body)
+
+    def _file(self, text, **more):
+        if "raw" in self._accept:
+            return text.encode()
+        content = base64.encodebytes(text.encode()).decode()
+        about = {"sha": blob_id(text), "size": size_of(text)}
+        return about | {"encoding": "base64", "content": content} | more
 
     def _resolve(self, ref):
         if ref in self._git.commits:

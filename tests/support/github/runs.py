@@ -4,9 +4,11 @@ A job exists only once a test queues, begins, finishes or skips it, or GitHub ha
 also appear some time after their run. A test names a job by its id in the file or by its name.
 """
 
+from dataclasses import replace
+
 from tests.support import REPO
 from tests.support.github.site import WEB, Refused, repository, step
-from tests.support.github.workflows import expand
+from tests.support.github.workflows import expand, legs_of
 
 _PASSES = ("success", "neutral")
 _RERUN_WINDOW_S = 30 * 24 * 3600
@@ -41,7 +43,7 @@ class Run:
         return [
             leg
             for key, job in self.workflow.jobs.items()
-            if all(map(self._is_over, job.needs)) and not self._is_over(key)
+            if self._is_due(key)
             for leg in job.legs
             if not self._conclusion_of(leg)
         ]
@@ -52,9 +54,21 @@ class Run:
     def queue(self, job):
         self._put(self._ready_leg(job), "queued")
 
+    @step
+    def await_environment(self, job):
+        """Its environment needs a review. To begin or finish the job is to have had one."""
+        self._put(self._ready_leg(job), "waiting")
+        self._become("waiting")
+
+    def generate(self, key, **matrix):
+        """Give the values of a matrix that the file takes from another job's output."""
+        job = self.workflow.jobs[key]
+        job = replace(job, legs=legs_of(key, job.name, matrix))
+        self.workflow = replace(self.workflow, jobs=self.workflow.jobs | {key: job})
+
     def begin(self, job):
         leg = self._ready_leg(job)
-        if leg not in self.jobs:
+        if leg not in self.jobs or self.jobs[leg]["status"] == "waiting":
             self.queue(leg)
         with self.site.step():
             if self.status != "in_progress":
@@ -140,6 +154,11 @@ class Run:
         else:
             self._new_attempt(announce="requested")
 
+    def refuse(self):
+        """Its file is invalid."""
+        self.attempt, self._started_at = 1, self.site.clock.stamp
+        self._become("completed", "failure", announce="completed")
+
     def admit(self):
         """Its concurrency group has become free."""
         self._become("queued")
@@ -177,8 +196,12 @@ class Run:
                 other.cancel()
 
     def _skip_dependents(self):
-        while blocked := [leg for leg in self.ready if self._is_blocked(leg.key)]:
-            self._put(self.workflow.jobs[blocked[0].key].unexpanded, "completed", "skipped")
+        jobs = self.workflow.jobs
+        while blocked := [key for key in jobs if self._is_due(key) and self._is_blocked(key)]:
+            self._put(jobs[blocked[0]].unexpanded, "completed", "skipped")
+
+    def _is_due(self, key):
+        return all(map(self._is_over, self.workflow.jobs[key].needs)) and not self._is_over(key)
 
     def _is_blocked(self, key):
         job = self.workflow.jobs[key]
@@ -191,14 +214,18 @@ class Run:
 
     def _is_over(self, key):
         job = self.workflow.jobs[key]
-        return bool(self._conclusion_of(job.unexpanded)) or all(map(self._conclusion_of, job.legs))
+        if self._conclusion_of(job.unexpanded):
+            return True
+        return bool(job.legs) and all(map(self._conclusion_of, job.legs))
 
     def _conclusion_of(self, leg):
         return self.jobs[leg]["conclusion"] if leg in self.jobs else None
 
     def _outcome(self):
         found = {"success" if self._has_passed(j) else self._conclusion_of(j) for j in self.jobs}
-        if found - {"success", "skipped", "cancelled"}:
+        # A matrix that was never generated is an error, which fails the run and creates no job.
+        has_error = any(map(self._is_due, self.workflow.jobs))
+        if has_error or found - {"success", "skipped", "cancelled"}:
             return "failure"
         return next(each for each in ("cancelled", "success", "skipped") if each in found)
 

@@ -62,6 +62,8 @@ class Records:
     pull_events: dict = field(default_factory=dict)  # A tuple for each number.
     runs: dict = field(default_factory=dict)  # A tuple of attempts for each id.
     jobs: dict = field(default_factory=dict)  # By id.
+    checks: dict = field(default_factory=dict)  # Other Apps' check runs, by id.
+    statuses: dict = field(default_factory=dict)  # A tuple for each commit, oldest first.
 
     def copy(self):
         return Records(**{name: dict(values) for name, values in vars(self).items()})
@@ -84,8 +86,8 @@ class Site:
 
     def announce(self, kind, action, **payload):
         about = repository() | {"default_branch": self.default_branch}
-        common = {"action": action, "repository": about, "sender": {"login": "octocat"}}
-        self.webhooks.add(kind, common | payload)
+        common = {"repository": about, "sender": {"login": "octocat"}}
+        self.webhooks.add(kind, ({"action": action} if action else {}) | common | payload)
 
     @contextmanager
     def step(self, deliver=True):

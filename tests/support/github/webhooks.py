@@ -18,7 +18,8 @@ class Webhook(NamedTuple):
 
     @property
     def name(self):
-        return f"{self.kind}.{self.payload['action']}"
+        action = self.payload.get("action")
+        return f"{self.kind}.{action}" if action else self.kind
 
 
 class Webhooks:

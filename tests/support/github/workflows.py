@@ -35,6 +35,7 @@ class Job:
     unexpanded: Leg  # How it is listed if it is skipped or cancelled before its matrix expands.
     always: bool
     continue_on_error: bool
+    name: str  # As the file gives it.
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Workflow:
     group: str | None
     cancel_in_progress: bool
     jobs: dict
+    is_valid: bool = True
 
     def is_triggered(self, event, action, branch, changed):
         """`branch` is the one pushed to, or the base. `changed` gives the paths, if called."""
@@ -77,8 +79,15 @@ def workflows_in(files):
 
 @lru_cache(maxsize=4096)
 def read_workflow(path, text):
-    content = yaml.safe_load(text)
-    on = content.get("on", content.get(True))
+    """An invalid file gets a failed run on every push, under its path, and no other run."""
+    try:
+        return _read_workflow(path, yaml.safe_load(text))
+    except (yaml.YAMLError, AttributeError, KeyError):
+        return Workflow(path, path, None, {"push": None}, None, False, {}, is_valid=False)
+
+
+def _read_workflow(path, content):
+    on = content["on" if "on" in content else True]
     concurrency = content.get("concurrency", {})
     if isinstance(concurrency, str):
         concurrency = {"group": concurrency}
@@ -106,6 +115,19 @@ def expand(text, context):
 def _read_job(key, job):
     name = job.get("name", key)
     matrix = job.get("strategy", {}).get("matrix", {})
+    # A matrix that another job generates has no legs until `Run.generate` gives them.
+    legs = () if "${{" in str(matrix) else legs_of(key, name, matrix)
+    return Job(
+        needs=tuple(_as_list(job.get("needs", ()))),
+        legs=legs,
+        unexpanded=Leg(key, name) if matrix else legs[0],
+        always="always()" in str(job.get("if")),
+        continue_on_error=job.get("continue-on-error", False),
+        name=name,
+    )
+
+
+def legs_of(key, name, matrix):
     names = []
     for values in itertools.product(*matrix.values()):
         if matrix and "${{" not in name:
@@ -113,13 +135,7 @@ def _read_job(key, job):
         else:
             context = {f"matrix.{axis}": str(v) for axis, v in zip(matrix, values, strict=True)}
             names.append(expand(name, context))
-    return Job(
-        needs=tuple(_as_list(job.get("needs", ()))),
-        legs=tuple(Leg(key, each) for each in names),
-        unexpanded=Leg(key, name if matrix else names[0]),
-        always="always()" in str(job.get("if")),
-        continue_on_error=job.get("continue-on-error", False),
-    )
+    return tuple(Leg(key, each) for each in names)
 
 
 def _as_list(value):
