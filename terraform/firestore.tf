@@ -31,7 +31,7 @@ resource "google_firestore_index" "this" {
 # No field has an index of its own. One on a rising value, such as `stamp`, would cap its
 # collection at 500 writes a second, and every query is served by a composite index above.
 resource "google_firestore_field" "exempt" {
-  for_each = toset(["checks", "cursors", "events", "guards", "jobs", "plans", "tasks"])
+  for_each = toset(["acceptances", "checks", "cursors", "events", "guards", "jobs", "plans", "tasks"])
 
   project    = local.project
   database   = google_firestore_database.this.name

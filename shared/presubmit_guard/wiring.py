@@ -22,6 +22,7 @@ from presubmit_guard.integrations.follow import Follower
 from presubmit_guard.integrations.pushes import PushSystem
 from presubmit_guard.integrations.system import CiSystem
 from presubmit_guard.settings import Mode, Settings
+from presubmit_guard.storage.acceptances import Acceptances
 from presubmit_guard.storage.bus import Bus
 from presubmit_guard.storage.cache import Cache
 from presubmit_guard.storage.checks import Checks
@@ -123,6 +124,7 @@ class Wiring:
             guards=self.guards,
             records=self.records,
             checks=Checks(self.backends.store),
+            acceptances=Acceptances(self.backends.store),
             cache=cache,
             clock=clock,
         )

@@ -57,14 +57,19 @@ class Planning:
         proposals: Sequence[Proposal],
         files: Mapping[str, Origin],
         poll_at: int | None = None,
+        is_anew: bool = False,
     ) -> PresubmitGuard:
-        """Take the current state of some proposals, and the plans of any bases that were read."""
+        """Take the current state of some proposals, and the plans of any bases that were read.
+        `is_anew` says that they have just been proposed, and not merely been found."""
 
         def revise(guard: PresubmitGuard, known: Origins) -> tuple[PresubmitGuard, Origins]:
             origins = dict(known)
             for base, origin in files.items():
                 if origin.asked >= origins.get(origin_of(base), origin).asked:
                     origins[origin_of(base)] = origin
+            if is_anew:
+                merged = set(guard.merged_origins).difference(map(origin_of, files))
+                guard = replace(guard, merged_origins=tuple(sorted(merged)))
             if poll_at:
                 following = replace(guard.following or Following(), poll_at=poll_at)
                 guard = replace(guard, following=following)

@@ -82,6 +82,7 @@ class Follower:
             stored = self._reconciler.update_presubmit_guard(commit)
         seen = _following(stored.value).news
         again.append(attempt(partial(self._system.rerun, stored.value)))
+        again.append(attempt(partial(self._system.cancel, stored.value)))
         again.append(publish_at or attempt(publish))
         due = min(filter(None, again), default=None)
         return self._amend(

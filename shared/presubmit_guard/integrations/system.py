@@ -76,5 +76,9 @@ class FollowedSystem(CiSystem):
         """Start the attempts that the guard awaits. Returns when to be called again, if at all."""
 
     @abstractmethod
+    def cancel(self, guard: PresubmitGuard) -> None:
+        """End the runs that the guard no longer wants."""
+
+    @abstractmethod
     def publish(self, commit: Commit, current: Callable[[], PresubmitGuard]) -> int | None:
         """Show the current verdict. Returns when to be called again, if at all."""

@@ -1,60 +1,158 @@
-"""A plan file, in YAML or JSON: a plan whose jobs may apply to some paths only."""
+"""A plan file, in YAML or JSON. Its types here are also the source of its JSON Schema."""
 
 from collections.abc import Collection
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from presubmit_guard.errors import BadInput
+from presubmit_guard.fields import AttemptNumber, Name
 from presubmit_guard.parsing import parse_text
 from presubmit_guard.plans.document import read_document
-from presubmit_guard.plans.spec import CountEvent, JobSpec, StageSpec, to_stages
+from presubmit_guard.plans.spec import (
+    CountEvent,
+    JobSpec,
+    Minutes,
+    StageSpec,
+    milliseconds,
+    to_stages,
+)
 from presubmit_guard.rules import limits
+from presubmit_guard.rules.job import CHECK, STATUS, Lane
+from presubmit_guard.rules.options import with_options
 from presubmit_guard.rules.patterns import Filter, Names, branch_filter, path_filter
-from presubmit_guard.rules.plan import Plan, check_plan
+from presubmit_guard.rules.plan import (
+    DISCOVERED,
+    WORKFLOWS_FOLDER,
+    CheckRule,
+    Discovery,
+    JobRule,
+    Options,
+    Plan,
+    Stage,
+    check_plan,
+)
+from presubmit_guard.rules.text import bounded, normal
+from presubmit_guard.rules.triggers import PULL_REQUEST
+
+PLAN_FILE = ".github/presubmit-guard.yml"
 
 _Pattern = Annotated[str, Meta(min_length=1, max_length=limits.NAME_BYTES)]
 _Patterns = _Pattern | Annotated[list[_Pattern], Meta(min_length=1, max_length=100)]
+_Events = Annotated[
+    list[Literal["pull_request", "merge_group"]],
+    Meta(min_length=1, description="Require it only for these."),
+]
 
 
-class _Job(JobSpec, frozen=True, kw_only=True):
+class _Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    allow_failure: bool | None = None
+    allow_skip: bool | None = None
+    timeout_minutes: Minutes | None = None
+
+    def options(self, jobs: str) -> Options:
+        timeout_ms = milliseconds(self.timeout_minutes) if self.timeout_minutes else None
+        return Options(
+            jobs,
+            self.allow_failure,
+            self.allow_skip,
+            getattr(self, "max_attempts", None),
+            timeout_ms,
+            getattr(self, "skip_clears", None),
+        )
+
+
+class RuleEntry(_Options, frozen=True, kw_only=True):
+    """Options for the jobs whose name matches `jobs`, in which `*` stands for any text."""
+
+    jobs: Name
+    max_attempts: AttemptNumber | None = None
+    skip_clears: bool | None = None
+
+
+class JobEntry(_Options, frozen=True, kw_only=True):
+    """A job with options. An Actions job is called `<workflow name> / <job name>`."""
+
+    name: Name
+    max_attempts: AttemptNumber | None = None
+    skip_clears: bool | None = None
     paths: _Patterns | None = None
+    events: _Events | None = None
 
 
-class _Stage(StageSpec, frozen=True, kw_only=True):
-    jobs: Annotated[list[str | _Job], Meta(max_length=limits.PLANNED_JOBS)] | None  # type: ignore[assignment]
+class CheckEntry(_Options, frozen=True, kw_only=True):
+    """Another App's check run (`name` and `app`), or a commit status (`status`). One with a `*`
+    counts while it is there, and is not waited for."""
+
+    name: Name | None = None
+    app: Name | None = None
+    status: Name | None = None
+    events: _Events | None = None
 
 
-class _File(Struct, frozen=True, forbid_unknown_fields=True):
-    stages: Annotated[list[_Stage], Meta(max_length=limits.STAGES)]
-    fail_fast: bool | None = None
+class StageEntry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """It starts once the stage before it has passed. `jobs: null` is filled in through the API."""
+
+    name: Name
+    jobs: Annotated[list[str | JobEntry], Meta(max_length=limits.PLANNED_JOBS)] | None
+    timeout_minutes: Minutes | None = None
+
+
+class PlanFileContent(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What a commit must pass before it merges."""
+
+    workflows: (
+        Annotated[_Patterns, Meta(description="`all`, or patterns of file names.")] | None
+    ) = None
+    checks: Annotated[tuple[CheckEntry, ...], Meta(max_length=limits.CHECKS)] = ()
+    rules: Annotated[tuple[RuleEntry, ...], Meta(max_length=limits.RULES)] = ()
+    stages: Annotated[tuple[StageEntry, ...], Meta(max_length=limits.STAGES)] = ()
+    branches: (
+        Annotated[_Patterns, Meta(description="Guarded beside the default branch.")] | None
+    ) = None
     count_events: tuple[CountEvent, ...] = ()
-    branches: _Patterns | None = None
+    fail_fast: bool | None = None
+    cancel_obsolete: bool = False
 
 
 class PlanFile(Struct, frozen=True):
-    plan: Plan  # With every job.
+    plan: Plan  # With every job and check, and no workflow expected yet.
     paths: dict[str, Filter]  # Of those jobs that have any.
+    events: dict[str | CheckRule, frozenset[str]]  # Of those jobs and checks that have any.
     branches: Filter  # The bases that are guarded beside the default branch.
 
     def guards(self, branch: str) -> bool:
         return Names([branch]).any_match(self.branches)
 
-    def plan_for(self, changed: Collection[str] | None) -> Plan:
-        """Without the jobs whose paths match none of these files. None stands for any files."""
-        if changed is None:
-            return self.plan
-        files = Names(changed)
-        unaffected = {name for name, paths in self.paths.items() if not files.any_match(paths)}
+    def selects(self, workflow_path: str) -> bool:
+        return any(each.selects(workflow_path) for each in self.plan.discoveries)
+
+    def plan_for(self, changed: Collection[str] | None, event: str = PULL_REQUEST) -> Plan:
+        """Without what is for other files or another event. None stands for any files."""
+        files = Names(changed or ())
+        unaffected = {
+            n for n, p in self.paths.items() if changed is not None and not files.any_match(p)
+        }
+        dropped = unaffected | {each for each, events in self.events.items() if event not in events}
         stages = tuple(
             replace(
-                stage, jobs=stage.jobs and tuple(j for j in stage.jobs if j.name not in unaffected)
+                stage, jobs=stage.jobs and tuple(j for j in stage.jobs if j.name not in dropped)
             )
             for stage in self.plan.stages
         )
-        none_applies = all(stage.jobs == () for stage in stages)
-        note = "No job applies to the changed files." if none_applies else None
-        return replace(self.plan, stages=stages, note=note)
+        discoveries = tuple(
+            replace(
+                each,
+                checks=tuple(c for c in each.checks if c not in dropped),
+                is_filtered=bool(unaffected),
+            )
+            for each in self.plan.discoveries
+        )
+        note = None
+        if not discoveries and all(stage.jobs == () for stage in stages):
+            note = f"No job applies to {'the changed files' if unaffected else f'a {event}'}."
+        return replace(self.plan, stages=stages, discoveries=discoveries, note=note)
 
 
 def read_plan_file(data: bytes, name: str) -> PlanFile:
@@ -62,19 +160,103 @@ def read_plan_file(data: bytes, name: str) -> PlanFile:
 
 
 def _interpret(content: object) -> PlanFile:
-    file = parse_text(content, _File, "the top level")
-    events = tuple(sorted(set(file.count_events)))
-    plan = Plan(stages=to_stages(file.stages), fail_fast=file.fail_fast, count_events=events)
-    paths = {
-        job.name: path_filter(f"stages[{s}].jobs[{j}].paths", _listed(job.paths))
+    file = parse_text(content, PlanFileContent, "the top level")
+    options = tuple(
+        rule.options(bounded(f"rules[{at}].jobs", rule.jobs)) for at, rule in enumerate(file.rules)
+    )
+    checks = [_check(f"checks[{at}]", entry, options) for at, entry in enumerate(file.checks)]
+    plan = Plan(
+        stages=_stages(file, options),
+        fail_fast=file.fail_fast,
+        count_events=tuple(sorted(set(file.count_events))),
+        discoveries=_discoveries(file, checks, options),
+        cancel_obsolete=file.cancel_obsolete,
+    )
+    jobs = {
+        f"stages[{s}].jobs[{j}]": job
         for s, stage in enumerate(file.stages)
         for j, job in enumerate(stage.jobs or ())
-        if isinstance(job, _Job) and job.paths
+        if isinstance(job, JobEntry)
     }
-    return PlanFile(
-        check_plan(plan), paths, branch_filter("branches", _listed(file.branches or []))
+    paths = {
+        j.name: path_filter(f"{at}.paths", _listed(j.paths)) for at, j in jobs.items() if j.paths
+    }
+    events: dict[str | CheckRule, frozenset[str]] = {
+        job.name: frozenset(job.events) for job in jobs.values() if job.events
+    }
+    for check in checks:
+        of_entries = (
+            e.events or _EVENTS for c, e in zip(checks, file.checks, strict=True) if c == check
+        )
+        events[check] = frozenset(event for each in of_entries for event in each)
+    _check_whole(plan)
+    return PlanFile(plan, paths, events, branch_filter("branches", _listed(file.branches)))
+
+
+_EVENTS = ("pull_request", "merge_group")
+
+
+def _stages(file: PlanFileContent, options: tuple[Options, ...]) -> tuple[Stage, ...]:
+    """A job's own options win over `rules`."""
+    specs = [
+        StageSpec(
+            name=stage.name,
+            jobs=None
+            if stage.jobs is None
+            else [JobSpec(name=getattr(j, "name", str(j))) for j in stage.jobs],
+            timeout_minutes=stage.timeout_minutes,
+        )
+        for stage in file.stages
+    ]
+
+    def with_own(rule: JobRule, job: str | JobEntry) -> JobRule:
+        return with_options(rule, options if isinstance(job, str) else (*options, job.options("*")))
+
+    return tuple(
+        replace(stage, jobs=stage.jobs and tuple(map(with_own, stage.jobs, entry.jobs or ())))
+        for stage, entry in zip(to_stages(specs), file.stages, strict=True)
     )
 
 
-def _listed(patterns: str | list[str]) -> list[str]:
-    return [patterns] if isinstance(patterns, str) else patterns
+def _check(field: str, entry: CheckEntry, options: tuple[Options, ...]) -> CheckRule:
+    if entry.status and not (entry.name or entry.app):
+        name, lane = entry.status, Lane(STATUS)
+    elif entry.name and entry.app and not entry.status:
+        name, lane = entry.name, Lane(CHECK, bounded(f"{field}.app", entry.app).strip().lower())
+    else:
+        raise BadInput(field, "needs `name` with its `app`, as any App can use a name, or `status`")
+    if lane.workflow == "github-actions":
+        raise BadInput(f"{field}.app", "Actions jobs go under `workflows` or `stages`")
+    rule = JobRule(bounded(field, name), allow_skip="*" in name)
+    return CheckRule(with_options(rule, (*options, entry.options("*"))), lane)
+
+
+def _discoveries(
+    file: PlanFileContent, checks: list[CheckRule], options: tuple[Options, ...]
+) -> tuple[Discovery, ...]:
+    if not (file.workflows or checks):
+        return ()
+    listed = ("*" if each == "all" else each for each in _listed(file.workflows))
+    workflows = tuple(each.replace(WORKFLOWS_FOLDER, "", 1) for each in listed)
+    branch_filter("workflows", workflows)
+    return (Discovery(workflows=workflows, checks=tuple(checks), options=options),)
+
+
+def _check_whole(plan: Plan) -> None:
+    for discovery in plan.discoveries:
+        if any(stage.name == DISCOVERED for stage in plan.stages):
+            raise BadInput(
+                "stages", f'"{DISCOVERED}" is the name of the stage of what is not listed'
+            )
+        named = {normal(rule.name) for rule in plan.rules()}
+        if both := [c.rule.name for c in discovery.checks if normal(c.rule.name) in named]:
+            raise BadInput("checks", f'"{both[0]}" is also a job in `stages`')
+        if not (discovery.workflows or plan.stages or any(c.is_exact for c in discovery.checks)):
+            raise BadInput("checks", "a pattern only adds to a plan, so this one requires nothing")
+    if not (plan.discoveries or plan.stages):
+        raise BadInput("the top level", "needs `workflows`, `checks` or `stages`")
+    check_plan(plan)
+
+
+def _listed(patterns: str | list[str] | None) -> list[str]:
+    return [patterns] if isinstance(patterns, str) else patterns or []

@@ -79,7 +79,7 @@ def to_spec(stage: Stage) -> StageSpec:
 
 def _stage(field: str, spec: StageSpec) -> Stage:
     name = bounded(f"{field}.name", spec.name)
-    timeout_ms = _milliseconds(spec.timeout_minutes, DEFAULT_TIMEOUT_MS)
+    timeout_ms = milliseconds(spec.timeout_minutes) if spec.timeout_minutes else DEFAULT_TIMEOUT_MS
     if spec.jobs is None:
         return Stage(name, None, timeout_ms)
     rules = (_rule(f"{field}.jobs[{at}]", job, timeout_ms) for at, job in enumerate(spec.jobs))
@@ -88,12 +88,12 @@ def _stage(field: str, spec: StageSpec) -> Stage:
 
 def _rule(field: str, job: str | JobSpec, stage_timeout_ms: int) -> JobRule:
     spec = JobSpec(name=job) if isinstance(job, str) else job
-    timeout_ms = _milliseconds(spec.timeout_minutes, stage_timeout_ms)
+    timeout_ms = milliseconds(spec.timeout_minutes) if spec.timeout_minutes else stage_timeout_ms
     name = bounded(field, spec.name)
     return JobRule(
         name, spec.allow_failure, spec.allow_skip, spec.max_attempts, timeout_ms, spec.skip_clears
     )
 
 
-def _milliseconds(minutes: float | None, default_ms: int) -> int:
-    return default_ms if minutes is None else max(round(minutes * 60_000), 1)
+def milliseconds(minutes: float) -> int:
+    return max(round(minutes * 60_000), 1)

@@ -1,56 +1,82 @@
-"""A GitHub Actions workflow file: its name, and which of its jobs need which.
+"""A GitHub Actions workflow file: its name, its triggers, and which of its jobs need which."""
 
-The file comes from a stranger's pull request. Only its nodes are walked, so an alias is never
-expanded, and whatever cannot be read is left unknown.
-"""
+from functools import lru_cache
+from typing import Annotated, Any
 
-import yaml
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+from presubmit_guard.errors import BadInput
+from presubmit_guard.parsing import parse_text
+from presubmit_guard.plans.document import read_document
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.run import DeclaredJob
 from presubmit_guard.rules.text import normal
+from presubmit_guard.rules.triggers import Trigger, Triggers
 
-_MOST_BYTES = 512 * 1024  # GitHub runs no larger file.
+_Text = Annotated[str, Meta(max_length=limits.FILTER_BYTES)]
+_Texts = _Text | Annotated[list[_Text], Meta(max_length=limits.FILTERS)] | None
+
+
+class _Trigger(Struct, rename="kebab"):
+    types: _Texts = None
+    branches: _Texts = None
+    branches_ignore: _Texts = None
+    paths: _Texts = None
+    paths_ignore: _Texts = None
+    tags: _Texts = None
+    tags_ignore: _Texts = None
+
+
+class _Job(Struct):
+    name: str | None = None
+    needs: str | list[str] | None = None
+
+
+class _File(Struct):
+    on: str | list[str] | dict[str, _Trigger | list[Any] | None]  # `schedule` has a list.
+    jobs: dict[str, _Job]
+    name: str | None = None
 
 
 class WorkflowFile(Struct, frozen=True):
-    name: str | None = None
-    jobs: tuple[DeclaredJob, ...] = ()  # Empty unless all of them could be read.
+    name: str | None
+    on: Triggers
+    jobs: tuple[DeclaredJob, ...]  # Empty unless all of them could be read.
 
 
-def read_workflow_file(data: bytes) -> WorkflowFile | None:
-    """None if it is no workflow."""
-    try:
-        root = yaml.compose(data, yaml.SafeLoader) if len(data) <= _MOST_BYTES else None
-    except (yaml.YAMLError, RecursionError):
-        return None
-    top = _mapping(root)
-    return WorkflowFile(_text(top.get("name")), _jobs(_mapping(top.get("jobs")))) if top else None
+@lru_cache(maxsize=256)  # Most pull requests bring the same files.
+def read_workflow_file(data: bytes, name: str) -> WorkflowFile:
+    return read_document(data, name, _interpret)
 
 
-def _jobs(nodes: dict[str, yaml.Node]) -> tuple[DeclaredJob, ...]:
-    if len(nodes) > limits.JOBS_IN_WORKFLOW:
-        return ()
-    places = {id.lower(): at for at, id in enumerate(nodes)}
-    jobs = []
-    for id, node in nodes.items():
-        job = _mapping(node)
-        name, needs = _text(job.get("name")) or id, job.get("needs")
-        listed = needs.value if isinstance(needs, yaml.SequenceNode) else [needs] if needs else []
-        needed = {(_text(each) or "").lower() for each in listed}
-        if "<<" in job or not needed <= places.keys() or len(name.encode()) > limits.NAME_BYTES:
-            return ()
-        jobs.append(DeclaredJob(name, tuple(sorted(places[each] for each in needed))))
-    return tuple(jobs)
+def _interpret(content: object) -> WorkflowFile:
+    file = parse_text(content, _File, "the top level")
+    events = file.on if isinstance(file.on, dict) else dict.fromkeys(_listed(file.on))
+    on = {event: _trigger(f"on.{event}", filters) for event, filters in events.items()}
+    return WorkflowFile(normal(file.name) if file.name else None, on, _jobs(file.jobs))
 
 
-def _mapping(node: yaml.Node | None) -> dict[str, yaml.Node]:
-    pairs = node.value if isinstance(node, yaml.MappingNode) else ()
-    return {name: value for key, value in pairs if (name := _text(key))}
+def _trigger(field: str, filters: object) -> Trigger:
+    if not isinstance(filters, _Trigger):
+        return Trigger()
+    trigger = Trigger(*(_listed(getattr(filters, f)) or None for f in Trigger.__struct_fields__))
+    for kind in "branches", "paths":
+        if getattr(trigger, kind) and getattr(trigger, f"{kind}_ignore"):
+            raise BadInput(field, f"GitHub does not take both `{kind}` and `{kind}-ignore`")
+    return trigger
 
 
-def _text(node: yaml.Node | None) -> str | None:
-    if not isinstance(node, yaml.ScalarNode):
-        return None
-    return normal(node.value.encode(errors="replace").decode()) or None
+def _jobs(jobs: dict[str, _Job]) -> tuple[DeclaredJob, ...]:
+    places = {id.lower(): at for at, id in enumerate(jobs)}
+    declared = []
+    for id, job in jobs.items():
+        name, needs = normal(job.name or id), {each.lower() for each in _listed(job.needs)}
+        if unknown := sorted(needs - places.keys()):
+            raise BadInput(f"jobs.{id}.needs", f'there is no job "{unknown[0][:100]}"')
+        declared.append(DeclaredJob(name, tuple(sorted(places[each] for each in needs))))
+    fits = all(len(each.name.encode()) <= limits.NAME_BYTES for each in declared)
+    return tuple(declared) if fits and len(declared) <= limits.JOBS_IN_WORKFLOW else ()
+
+
+def _listed(texts: str | list[str] | None) -> tuple[str, ...]:
+    return tuple(filter(None, [texts] if isinstance(texts, str) else texts or ()))

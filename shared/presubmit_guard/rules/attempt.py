@@ -34,6 +34,8 @@ class Result(Struct, frozen=True):
     is_inferred: bool = False  # The job never existed under the name that was asked for.
     ran: int = 0  # How many jobs of this name really ran. More than one are twins.
     causes: tuple[str, ...] = ()  # Of a blocked skip, where they are known.
+    began: bool = False  # Of a cancelled job: a runner had taken it.
+    is_partial: bool = False  # Some of its twins were only carried over.
 
 
 class Attempt:
@@ -42,6 +44,8 @@ class Attempt:
         self.fact = fact
         self.jobs: dict[str, list[RunExecution]] = {}  # Those that it ran, skipped or cancelled.
         self.carried: dict[str, list[RunExecution]] = {}  # Those that a partial re-run only lists.
+        self.partly_carried: set[str] = set()  # Twins, of which it repeated only some.
+        self.forgiven: set[str] = set()  # Their failure left the run a success.
         self._needs = needs
         self._whole = whole  # False if some of the run's jobs may not have been read.
 
@@ -58,6 +62,10 @@ class Attempt:
         return self.fact.phase is Phase.AWAITING_APPROVAL
 
     @property
+    def is_running(self) -> bool:
+        return self.fact.phase < Phase.ENDED
+
+    @property
     def went_wrong(self) -> bool:
         conclusion = self.fact.conclusion
         return conclusion is not None and conclusion.rank >= Status.CANCELLED.rank
@@ -67,16 +75,27 @@ class Attempt:
         return any(_ran(each) for executions in self.jobs.values() for each in executions)
 
     def lists(self, name: str) -> bool:
-        return name in self.jobs or name in self.carried
+        """By that name, or as a matrix that was never expanded."""
+        is_listed = name in self.jobs or name in self.carried
+        return is_listed or any(expands_to(each, name) for each in self._unexpanded)
 
     def passed(self, name: str) -> bool:
         return name in self.jobs and all(each.status.always_passes for each in self.jobs[name])
 
-    def result(self, name: str) -> Result | None:
-        """None if the attempt says nothing of this job, or nothing yet."""
+    @property
+    def failed_by_itself(self) -> bool:
+        """With no job to blame, as for a mistake in a matrix."""
+        return self.went_wrong and not self._troubles
+
+    def result(self, name: str, discovered: bool = False) -> Result | None:
+        """None if the attempt says nothing of this job, or nothing yet. Nothing is inferred of a
+        job that no plan names, and it may have `continue-on-error`."""
         if name in self.jobs:
-            return self._of_executions(name)
-        if not self.is_sealed or name in self.carried:
+            result = replace(self._of_executions(name), is_partial=name in self.partly_carried)
+            if discovered and name in self.forgiven and result.kind is Kind.FAILED:
+                return replace(result, kind=Kind.PASSED, status=Status.NEUTRAL)
+            return result
+        if discovered or not self.is_sealed or name in self.carried:
             return None
         # A skipped or cancelled matrix, or call to another workflow, reports once, unexpanded.
         if written := [each for each in self._unexpanded if expands_to(each, name)]:
@@ -87,7 +106,7 @@ class Attempt:
             return worst and replace(worst, is_inferred=True)
         if self.fact.conclusion is Status.CANCELLED:
             return Result(self, Kind.CANCELLED, Status.CANCELLED, name if self.jobs else None, True)
-        if self.went_wrong and not self._troubles:
+        if self.failed_by_itself:
             return Result(self, Kind.FAILED, Status.INFRA_FAILURE, None, True)
         return None
 
@@ -99,13 +118,16 @@ class Attempt:
             return Result(self, Kind.FAILED, worst, name, ran=ran)
         if unfinished := [each.status for each in twins if not each.status.is_final]:
             return Result(self, Kind.RUNNING, max(unfinished, key=lambda status: status.rank), name)
+        if not self.is_sealed and len(twins) < sum(job.name == name for job in self.run.declared):
+            # The workflow file has a twin that the run has yet to create.
+            return Result(self, Kind.RUNNING if ran else Kind.UNDECIDED, Status.IN_PROGRESS, name)
         if worst.always_passes:
             return Result(self, Kind.PASSED, worst, name, ran=ran)
         skips = [each for each in twins if each.status is Status.SKIPPED]
         skip = self._of_skips(name, skips) if skips else None
         if skip and (worst is Status.SKIPPED or skip.kind in (Kind.BLOCKED, Kind.UNDECIDED)):
             return replace(skip, ran=ran)
-        return Result(self, Kind.CANCELLED, worst, name)
+        return Result(self, Kind.CANCELLED, worst, name, began=any(each.started for each in twins))
 
     def _of_skips(self, name: str, skips: Sequence[RunExecution]) -> Result:
         result = Result(self, Kind.SKIPPED, Status.SKIPPED, name)
@@ -122,7 +144,7 @@ class Attempt:
         ]
         failures = tuple(dict.fromkeys(other for other, status in causes if status.is_failure))
         cancelled = self.fact.conclusion is Status.CANCELLED
-        unexplained = self.went_wrong and not self._troubles
+        unexplained = self.failed_by_itself
         if failures or not self._whole or (unexplained and not cancelled):
             return replace(result, kind=Kind.BLOCKED, causes=failures)
         return replace(result, kind=Kind.CANCELLED) if causes or unexplained else result
@@ -160,12 +182,21 @@ def attempts_of(run: Run, jobs: Iterable[RunJob], whole: bool = True) -> list[At
             by_attempt[each.attempt].append(each)
         for number, twins in by_attempt.items():
             if attempt := attempts.get(number):
-                if number > 1 and all(_is_carried(each, attempt, job) for each in twins):
+                carried = [number > 1 and _is_carried(each, attempt, job) for each in twins]
+                if all(carried):
                     attempt.carried[job.name] = twins
                     _fill_gap(attempts, run, job.name, twins)
                 else:
                     attempt.jobs[job.name] = twins
-    return [attempts[number] for number in sorted(attempts)]
+                    if any(carried):
+                        attempt.partly_carried.add(job.name)
+    ordered = [attempts[number] for number in sorted(attempts)]
+    forgiven: set[str] = set()
+    for attempt in reversed(ordered):
+        if attempt.is_sealed and not attempt.went_wrong:
+            forgiven = {*attempt.jobs, *attempt.carried}
+        attempt.forgiven, forgiven = forgiven, forgiven - attempt.jobs.keys()
+    return ordered
 
 
 def _is_carried(execution: RunExecution, attempt: Attempt, job: RunJob) -> bool:

@@ -1,15 +1,16 @@
 """A commit's records, arranged to answer one question: how does this job stand?"""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from presubmit_guard.rules.attempt import Attempt, attempts_of
-from presubmit_guard.rules.job import ACTIONS, Job, latest_attempts
+from presubmit_guard.rules.discovery import Discovered
+from presubmit_guard.rules.job import ACTIONS, API, Job, latest_attempts
 from presubmit_guard.rules.lane import RunLane
 from presubmit_guard.rules.plan import JobRule, Plan
-from presubmit_guard.rules.proposal import Proposal, counts, live_bases
+from presubmit_guard.rules.proposal import USE_BASE_FILE, Proposal, counts
 from presubmit_guard.rules.run import Phase, Run, RunJob, is_cut, readings, run_of, workflow_names
 from presubmit_guard.rules.standing import Note, Standing, Why, across_lanes
 from presubmit_guard.rules.status import Status
@@ -21,7 +22,12 @@ Record = Job | Run | RunJob
 
 class Facts:
     def __init__(
-        self, records: Iterable[Record], plan: Plan, proposals: Sequence[Proposal], whole: bool
+        self,
+        records: Iterable[Record],
+        plan: Plan,
+        proposals: Sequence[Proposal],
+        whole: bool,
+        hindrances: Mapping[str, Why],
     ) -> None:
         """`whole` is false if there were too many records, and only the planned ones were read."""
         self._jobs: dict[str, Job] = {}
@@ -39,18 +45,24 @@ class Facts:
         for run in self.runs.values():
             if counts(run, proposals, plan.count_events):
                 jobs = self.run_jobs[run.id].values()
-                attempts[run.file, run.event] += attempts_of(run, jobs, whole)
-        names, bases = workflow_names(self.runs.values()), live_bases(proposals)
+                # Such a run may not be of the commit's own file, from which `declared` was read.
+                is_other_file = run.event == "pull_request_target" or (
+                    run.event in USE_BASE_FILE and run.path in plan.changed_on_base
+                )
+                ran = replace(run, declared=()) if is_other_file else run
+                attempts[run.file, run.event] += attempts_of(ran, jobs, whole)
+        names = workflow_names(self.runs.values())
         self._lanes: defaultdict[str, list[RunLane]] = defaultdict(list)  # By workflow name.
         self._titles: dict[RunLane, str] = {}
         for (file, _), in_lane in sorted(attempts.items(), key=lambda item: item[0]):
-            lane = RunLane(in_lane, bases)
+            lane = RunLane(in_lane, proposals)
             self._titles[lane] = names[file][0]
             for name in names[file]:
                 self._lanes[name].append(lane)
 
         self._planned = {normal(rule.name) for rule in plan.rules()}
         self._claims = Counter(each for name in self._planned for each in self._in_lanes(name))
+        self.discovered = Discovered(plan, self._titles, self._claims, self._jobs, hindrances)
 
     def job(self, name: str) -> Job | None:
         return self._jobs.get(normal(name))
@@ -58,27 +70,53 @@ class Facts:
     def standings(self, rule: JobRule) -> list[Standing]:
         """One for each lane that counts. Empty if nothing has been heard of the job."""
         name = normal(rule.name)
-        found = [self._standing(lane, job, rule) for lane, job in self._in_lanes(name)]
+        found = list(self.discovered.standings.get(name, ()))
+        if name in self._planned:
+            found += (self._standing(lane, job, rule) for lane, job in self._in_lanes(name))
         if record := self._jobs.get(name):
             found += self._reported(record)
         return across_lanes(found)
 
+    def discovered_rules(self) -> list[JobRule]:
+        return [rule for name, rule in self.discovered.rules.items() if name not in self._planned]
+
     def unplanned(self) -> set[str]:
         """The names that were reported, or ran in a run that counts, and are not in the plan."""
-        ran = {
-            f"{title} / {job}"
+        reported = {
+            name
+            for name in self._jobs.keys() - self._planned
+            if not (
+                (told := self._jobs[name].executions)
+                and all(e.lane and e.lane.is_check for e in told)
+            )
+        }
+        return {*self._outside(), *reported} - self._planned - self.discovered.rules.keys()
+
+    def failed_outside(self) -> list[str]:
+        """The Actions jobs that have failed in a run that counts, and are not in the plan."""
+        return sorted(
+            name
+            for name, (lane, job) in self._outside().items()
+            if any(each.status.is_failure for a in lane.attempts for each in a.jobs.get(job, ()))
+            if lane.standing(job, skip_clears=False, discovered=True).status.is_failure
+        )
+
+    def _outside(self) -> dict[str, tuple[RunLane, str]]:
+        return {
+            f"{title} / {job}": (lane, job)
             for lane, title in self._titles.items()
+            if lane not in self.discovered.lanes
             for attempt in lane.attempts
             for job in attempt.jobs
             if (lane, job) not in self._claims
         }
-        return ran | (self._jobs.keys() - self._planned)
 
     @property
     def awaits_a_run(self) -> bool:
         """A run with planned jobs has not been sealed."""
-        lanes = {lane for lane, _ in self._claims}
-        return any(not attempt.is_sealed for lane in lanes for attempt in lane.attempts)
+        return any(
+            lane.is_open for lane in {lane for lane, _ in self._claims} | self.discovered.lanes
+        )
 
     def _add_job(self, job: Job) -> None:
         name = normal(job.name)
@@ -112,8 +150,11 @@ class Facts:
         return replace(standing, status=Status.NEW)
 
     def _reported(self, job: Job) -> list[Standing]:
-        attempts = latest_attempts(job.executions)
+        attempts = [each for each in latest_attempts(job.executions) if not each.lane.is_check]
         with_runs = {each.lane for each in attempts if isinstance(each.ref, str)}
+        with_runs |= {
+            API for each in attempts if each.lane.source == API.source and each.lane != API
+        }
         return [
             Standing(
                 lane=each.lane,

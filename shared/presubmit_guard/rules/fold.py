@@ -19,7 +19,7 @@ from presubmit_guard.rules.guard import (
     StageState,
     Verdict,
 )
-from presubmit_guard.rules.plan import Stage
+from presubmit_guard.rules.plan import DISCOVERED, Stage
 from presubmit_guard.rules.progress import JobProgress, JobState, Moment, advance
 from presubmit_guard.rules.proposal import PROPOSING_EVENTS
 from presubmit_guard.rules.requests import runs_to_repeat
@@ -29,6 +29,8 @@ from presubmit_guard.rules.text import cut, fingerprint
 # A lost webhook must not look like a timeout, so a followed guard's deadline waits for a poll,
 # and this long at most.
 _POLL_GRACE_MS = 5 * 60_000
+_FAILED_OUTSIDE = 20
+_DISCOVERED_JOB = JobProgress(requested=1)
 
 _STAGE_EVENTS = {
     StageState.PASSED: EventType.STAGE_PASSED,
@@ -91,6 +93,7 @@ def _judged(
     if guard.following:
         overdue = min(now, max(guard.following.polled, now - _POLL_GRACE_MS))
     moment = Moment(now, 0, may_retry=False) if guard.is_obsolete else Moment(now, overdue)
+    guard = _with_discovered(guard, facts)
     judged = _advanced(guard, facts, moment)
     if judged.any_job_has(Why.BLOCKED) and (retried := runs_to_repeat(judged, facts)):
         judged = _advanced(guard, facts, replace(moment, retried_runs=retried.keys()))
@@ -98,7 +101,7 @@ def _judged(
     stages: list[StageProgress] = []
     transitions: list[_Transition] = []
     for (stage, new), old in zip(judged.each_stage(), guard.stages, strict=True):
-        new, requests = _request_jobs(stage, new, now)
+        new, requests = _request_jobs(stage, new, now, stage is guard.discovered)
         stages.append(new)
         transitions += requests
         if new.state is not old.state and new.state in _STAGE_EVENTS:
@@ -109,22 +112,45 @@ def _judged(
     return replace(
         judged,
         stages=_within_text_limit(stages),
+        failed_outside=tuple(
+            cut(name, limits.NAME_BYTES) for name in facts.failed_outside()[:_FAILED_OUTSIDE]
+        ),
         unplanned=tuple(
             cut(name, limits.NAME_BYTES) for name in unplanned[: limits.UNPLANNED_JOBS]
         ),
     ), transitions
 
 
+def _with_discovered(guard: PresubmitGuard, facts: Facts) -> PresubmitGuard:
+    if not guard.plan.discoveries:
+        return replace(guard, has_too_many_jobs=False)
+    rules, room = facts.discovered_rules(), limits.PLANNED_JOBS - sum(1 for _ in guard.plan.rules())
+    stage = Stage(DISCOVERED, tuple(rules[:room]))
+    old = guard.stages[-1] if guard.discovered else StageProgress()
+    known = (
+        {rule.name: job for rule, job in old.each_job(guard.discovered)} if guard.discovered else {}
+    )
+    new = replace(old, jobs=tuple(known.get(rule.name, _DISCOVERED_JOB) for rule in rules[:room]))
+    return replace(
+        guard,
+        discovered=stage,
+        stages=(*guard.stages[: len(guard.plan.stages)], new),
+        has_too_many_jobs=len(rules) > room or not guard.has_all_records,
+    )
+
+
 def _advanced(guard: PresubmitGuard, facts: Facts, moment: Moment) -> PresubmitGuard:
-    stages = []
-    verdict = Verdict.FAILED if guard.plan.problem else Verdict.PASSED
+    """The plan's stages take turns. The discovered one runs beside them."""
+    is_judged = not (guard.plan.problem or guard.plan.unaccepted or guard.has_too_many_jobs)
+    stages: list[StageProgress] = []
     for stage, old in guard.each_stage():
-        reached = verdict is Verdict.PASSED
-        in_stage = moment if reached else replace(moment, now=None)
-        new = _advance_stage(stage, old, facts, in_stage, guard.plan.fail_fast)
-        if reached and new.state is not StageState.PASSED:
-            verdict = Verdict.FAILED if new.state is StageState.FAILED else Verdict.PENDING
-        stages.append(new)
+        has_turn = stage is guard.discovered or all(s.state is StageState.PASSED for s in stages)
+        in_stage = moment if is_judged and has_turn else replace(moment, now=None)
+        stages.append(_advance_stage(stage, old, facts, in_stage, guard.plan.fail_fast))
+    states = {stage.state for stage in stages}
+    verdict = Verdict.PENDING if StageState.RUNNING in states else Verdict.PASSED
+    if not is_judged or StageState.FAILED in states:
+        verdict = Verdict.FAILED
     return replace(guard, stages=tuple(stages), verdict=verdict)
 
 
@@ -156,9 +182,10 @@ def _advance_stage(
 
 
 def _request_jobs(
-    stage: Stage, progress: StageProgress, now: int
+    stage: Stage, progress: StageProgress, now: int, is_discovered: bool
 ) -> tuple[StageProgress, list[_Transition]]:
-    """Ask CI for all of a stage's jobs as it starts, and later for each new attempt, once."""
+    """Ask CI for all of a stage's jobs as it starts, and later for each new attempt, once.
+    What was discovered has started by itself."""
     starting = progress.started is None
     if stage.jobs is None or (starting and progress.state is StageState.WAITING):
         return progress, []
@@ -166,7 +193,7 @@ def _request_jobs(
     jobs: list[JobProgress] = []
     for rule, job in progress.each_job(stage):
         unheard = job.state is JobState.AWAITED and job.is_unreported
-        if starting or (unheard and job.attempt > job.requested):
+        if (starting and not is_discovered) or (unheard and job.attempt > job.requested):
             requests.append(JobRequest(rule.name, job.attempt))
             job = replace(job, requested=job.attempt)
         jobs.append(job)
@@ -207,7 +234,7 @@ def _following(
     )
     # A re-run can be sent once its run has ended, which no milestone shows.
     repeats = runs_to_repeat(guard, facts).values()
-    ended = sorted((each.run.id, len(each.run.attempts)) for each in repeats if each.has_ended)
+    ended = sorted((each.run.id, len(each.run.attempts)) for each in repeats if each.may_start)
     to_repeat = fingerprint(ended) if ended else 0
     is_owed = has_news or has_doubt or to_repeat not in (0, old.to_repeat)
     return replace(

@@ -66,13 +66,18 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
     created: int
     updated: int
     plan: Plan = NO_PLAN  # Without one, the guard only keeps proposals, and readers do not see it.
-    stages: tuple[StageProgress, ...] = ()  # One for each of the plan's stages.
+    stages: tuple[StageProgress, ...] = ()  # One for each of the plan's stages, then `discovered`.
     verdict: Verdict = Verdict.PENDING
+    discovered: Stage | None = None  # What the plan's `workflows` and `checks` have come to.
+    has_too_many_jobs: bool = False  # More were discovered than a guard can hold.
+    hindrances: tuple[tuple[str, Why], ...] = ()  # Why a workflow has not started, by its path.
     unplanned: tuple[str, ...] = ()
+    failed_outside: tuple[str, ...] = ()  # The first of the unplanned Actions jobs that failed.
 
     proposals: tuple[Proposal, ...] = ()
     origins: tuple[str, ...] = ()  # Those stored apart. With none, `plan` is the API's.
     replaced_origins: tuple[str, ...] = ()  # Bases whose plan an admin has replaced.
+    merged_origins: tuple[str, ...] = ()  # Bases whose plan format 1 merged into the API's.
     is_unguarded: bool = False  # It is proposed only to branches that are not guarded.
     is_frozen: bool = False  # Obsolete, and no longer judged.
 
@@ -90,10 +95,17 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
     following: Following | None = None
 
     def facts(self) -> Facts:
-        return Facts(self.records or (), self.plan, self.proposals, self.has_all_records)
+        return Facts(
+            self.records or (),
+            self.plan,
+            self.proposals,
+            self.has_all_records,
+            dict(self.hindrances),
+        )
 
     def each_stage(self) -> Iterator[tuple[Stage, StageProgress]]:
-        return zip(self.plan.stages, self.stages, strict=True)
+        discovered = (self.discovered,) if self.discovered else ()
+        return zip(self.plan.stages + discovered, self.stages, strict=True)
 
     def each_job(self) -> Iterator[tuple[JobRule, JobProgress]]:
         for stage, progress in self.each_stage():
@@ -119,6 +131,15 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
         """The verdict may be shown on the CI system: it is pending, or a poll has borne it out."""
         in_doubt = self.following is not None and self.following.is_in_doubt
         return self.verdict is Verdict.PENDING or not in_doubt
+
+    @property
+    def needs_a_decision(self) -> bool:
+        """It fails, though nothing has gone wrong: a person must accept or override something."""
+        if self.verdict is not Verdict.FAILED or self.plan.problem or self.has_too_many_jobs:
+            return False
+        failed = [job for _, job in self.required_jobs() if job.state.is_failure]
+        untested = [job for job in failed if job.has(Why.UNTESTED) or job.has(Why.UNREADABLE)]
+        return bool(self.plan.unaccepted) or 0 < len(untested) == len(failed)
 
     @property
     def is_flooded(self) -> bool:
@@ -149,13 +170,16 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
     def milestone(self) -> tuple[object, ...]:
         """Changes a handful of times in a guard's life, however many jobs it has."""
         failed, is_waiting = self.failed_jobs, self.remaining_jobs > 0
-        stages = tuple((stage.state, len(stage.jobs)) for stage in self.stages)
+        # The discovered stage grows with every job, which is no news.
+        stages = [(p.state, s is self.discovered or len(p.jobs)) for s, p in self.each_stage()]
         notes = {
             job.note.why
             for _, job in self.required_jobs()
-            if job.note and (job.has(Why.APPROVAL) or self.verdict is Verdict.FAILED)
+            if job.note and job.note_applies and (job.is_paused or self.verdict is Verdict.FAILED)
         }
-        standing = self.plan.problem, self.is_obsolete, self.is_unguarded, sorted(notes)
+        of_plan = self.plan.problem, self.plan.gate_changes, self.has_too_many_jobs
+        outside = self.verdict is Verdict.PASSED and bool(self.failed_outside)
+        standing = of_plan, self.is_obsolete, self.is_unguarded, sorted(notes), outside
         return self.verdict, stages, min(failed, 1) if is_waiting else failed, is_waiting, standing
 
     def has_news_since(self, earlier: "PresubmitGuard") -> bool:

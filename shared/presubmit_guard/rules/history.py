@@ -81,6 +81,7 @@ def history(records: Iterable[Job | RunJob], runs: Sequence[Run]) -> list[Entry]
 
 
 def _of_job(job: Job) -> list[Entry]:
+    with_steps = {(each.lane, each.ref) for each in job.executions if each.step_id}
     return [
         Entry(
             number=each.attempt,
@@ -92,6 +93,7 @@ def _of_job(job: Job) -> list[Entry]:
             details=each.details,
         )
         for each in job.executions
+        if each.step_id or each.status.is_final or (each.lane, each.ref) not in with_steps
     ]
 
 

@@ -5,8 +5,10 @@ in any order and any number of times, give the same record. The exception is a r
 no attempt, which joins whichever is the latest when it arrives.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from operator import attrgetter
 
 from msgspec import Struct
@@ -18,15 +20,21 @@ from presubmit_guard.rules.status import Outcome, Status
 from presubmit_guard.rules.stored import Stored
 from presubmit_guard.rules.text import cut, fingerprint
 
+_FIRST_ATTEMPT = re.compile(r"[0-9]+/1")  # A run id, as the command line gives it in Actions.
 ACTIONS = "actions"
+CHECK, STATUS = "check", "status"  # Their lanes count only where a plan's `checks` name them.
 
 
 class Lane(Stored, frozen=True, array_like=True):
     """Runs that replace one another. A failure is never cleared from another lane."""
 
     source: str = "api"
-    workflow: str = ""
+    workflow: str = ""  # For a check run, its App.
     event: str = ""
+
+    @property
+    def is_check(self) -> bool:
+        return self.source in (CHECK, STATUS)
 
     def __str__(self) -> str:
         return " ".join(filter(None, astuple(self)))
@@ -61,6 +69,7 @@ class Execution(Stored, frozen=True, array_like=True):
     lane: Lane | None = API  # None: from format 1, which had no lanes. The next report names it.
     step_id: str = ""  # One of several tries inside an attempt, as when CI retries a step.
     step_started: int = 0
+    step_ended: int = 0
     history_only: bool = False  # Format 1 had already replaced it.
     created: int = 0
     details: Details = NO_DETAILS
@@ -132,7 +141,9 @@ class Attempt(Struct, frozen=True):
 
 def key_of(lane: Lane, ref: int | str) -> int:
     """What a re-run or an override remembers an attempt by."""
-    return fingerprint(ref) if isinstance(ref, str) else fingerprint(lane, ref)
+    # Actions' ids are unique, but two workflows that report through the API may share one.
+    stands_alone = isinstance(ref, str) and (lane.source == ACTIONS or lane == API)
+    return fingerprint(ref) if stands_alone else fingerprint(lane, ref)
 
 
 def latest_attempts(executions: Iterable[Execution]) -> list[Attempt]:
@@ -149,26 +160,42 @@ def latest_attempts(executions: Iterable[Execution]) -> list[Attempt]:
 
 def _latest(lane: Lane, attempts: list[list[Execution]]) -> Attempt | None:
     latest, tries, passed = None, 0, False
-    for parts in sorted(attempts, key=_order):
+    for started, parts in _in_order(lane, attempts):
         counting = [each for each in parts if not each.history_only]
         status = _joined(counting or parts)
         tries = max(tries + (not passed), *(each.attempt for each in parts))
         passed = status.always_passes
-        attempt = Attempt(lane, parts[0].ref, status, _order(parts)[0], tries)
+        attempt = Attempt(lane, parts[0].ref, status, started, tries)
         latest = attempt if counting else None
     return latest
 
 
-def _order(parts: Sequence[Execution]) -> tuple[int, str, int]:
-    return min(each.run_started for each in parts), parts[0].run_id, parts[0].attempt
+def _in_order(lane: Lane, attempts: list[list[Execution]]) -> list[tuple[int, list[Execution]]]:
+    """Each with its start."""
+    starts = {parts[0].ref: min(each.run_started for each in parts) for parts in attempts}
+    if lane.event:
+        # In Actions a step knows its run's id but not its start. Ids rise, so a run began no
+        # later than any with a higher id, however late its job reports.
+        firsts = [ref for ref in starts if _FIRST_ATTEMPT.fullmatch(str(ref))]
+        for later, earlier in pairwise(
+            sorted(firsts, key=lambda ref: int(str(ref)[:-2]), reverse=True)
+        ):
+            starts[earlier] = min(starts[earlier], starts[later] - 1)
+    found = [(starts[parts[0].ref], parts) for parts in attempts]
+    return sorted(found, key=lambda each: (each[0], each[1][0].run_id, each[1][0].attempt))
 
 
 def _joined(parts: Sequence[Execution]) -> Status:
     """A step replaces an earlier step. Of the last step and a plain report, the worse holds."""
     statuses = [each.status for each in parts if not each.step_id]
     if steps := [each for each in parts if each.step_id]:
-        last = max(steps, key=attrgetter("step_started", "step_id")).status
-        statuses = [last, *(each for each in statuses if last.is_final or not each.always_passes)]
+        last = max(steps, key=attrgetter("step_started", "step_id"))
+        # One that had not ended by then ran beside it, as two legs of a matrix may.
+        statuses += (each.status for each in steps if each.step_ended > last.step_started)
+        statuses = [
+            last.status,
+            *(s for s in statuses if last.status.is_final or not s.always_passes),
+        ]
     return max(statuses, key=attrgetter("rank"))
 
 
@@ -198,7 +225,7 @@ def apply_report(job: Job, sent: Execution, now: int) -> tuple[Job, Outcome]:
 
 def _adopted(old: Execution, sent: Execution) -> Execution:
     """Format 1 kept one sequence of attempts for a job. The next lane to report takes it."""
-    if old.lane is not None:
+    if old.lane is not None or (sent.lane and sent.lane.is_check):
         return old
     if sent.run_id:
         replaced = not old.run_id and old.status.is_final
@@ -223,6 +250,7 @@ def _merged(old: Execution, sent: Execution) -> Execution:
         status=old.status if behind else sent.status,
         run_started=min(old.run_started, sent.run_started),
         step_started=min(old.step_started, sent.step_started),
+        step_ended=max(old.step_ended, sent.step_ended),
         details=old.details.over(sent.details) if behind else sent.details.over(old.details),
     )
 

@@ -4,22 +4,31 @@ The job's latest execution that really ran counts. Nothing that did not run clea
 nothing but a pass is final while an unfinished attempt may still change it.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from presubmit_guard.rules.attempt import Attempt, Kind, Result
 from presubmit_guard.rules.job import ACTIONS, Lane
-from presubmit_guard.rules.proposal import USE_BASE_FILE
+from presubmit_guard.rules.proposal import USE_BASE_FILE, Proposal, live_bases
 from presubmit_guard.rules.run import UNKNOWN_BASE
 from presubmit_guard.rules.standing import Note, Standing, Why
 from presubmit_guard.rules.status import Status
+from presubmit_guard.rules.text import name_some
 
 _SKIPS = (Kind.SKIPPED, Kind.BLOCKED, Kind.UNDECIDED)
 _BAD = (Kind.FAILED, Kind.BLOCKED)
 
 
 class RunLane:
-    def __init__(self, attempts: Sequence[Attempt], bases: Collection[str]) -> None:
-        """`bases` are the branches that the commit is proposed to now."""
+    def __init__(self, attempts: Sequence[Attempt], proposals: Sequence[Proposal]) -> None:
+        # A fork's run that nobody approved is of no account once a later one has really run.
+        last_real = max(
+            (a.fact.started for a in attempts if a.is_sealed and a.really_ran), default=0
+        )
+        attempts = [
+            a for a in attempts if a.jobs or not a.awaits_approval or a.fact.started >= last_real
+        ]
         # Of two runs that start in one second, a concurrency group may cancel either.
         self.attempts = sorted(
             attempts,
@@ -30,35 +39,79 @@ class RunLane:
                 each.fact.number,
             ),
         )
-        self._bases = bases
+        self._bases = live_bases(proposals)
+        self._heads = {each.head for each in proposals if each.live}
         run = self.attempts[0].run
-        self._lane = Lane(ACTIONS, run.path, run.event)
+        self.lane = Lane(ACTIONS, run.path, run.event)
 
-    def standing(self, name: str, skip_clears: bool) -> Standing:
-        results = {attempt: attempt.result(name) for attempt in self.attempts}
+    @property
+    def is_open(self) -> bool:
+        return not all(each.is_sealed for each in self.attempts)
+
+    def standing_of_runs(self) -> Standing:
+        """How the workflow itself stands. Where a run has failed jobs, they carry its failure."""
+        best, status, note = self.attempts[0], Status.SKIPPED, None
+        for each in self.attempts:
+            if not each.is_sealed:
+                approval = Note(Why.APPROVAL) if each.awaits_approval else None
+                return replace(
+                    self._of_run(each, Status.IN_PROGRESS, approval), paused=each.is_running
+                )
+            if each.fact.conclusion is Status.CANCELLED:
+                began = any(one.started for twins in each.jobs.values() for one in twins)
+                if status in (Status.SKIPPED, Status.CANCELLED) or (status.always_passes and began):
+                    best, status, note = each, Status.CANCELLED, None
+            elif each.failed_by_itself:
+                best, status, note = each, Status.INFRA_FAILURE, Note(Why.RUN_FAILED)
+            elif each.really_ran or each.went_wrong:
+                why = self._distrust(each, best) if status.is_failure else None
+                best, status, note = (
+                    (best, status, Note(why)) if why else (each, Status.SUCCEEDED, None)
+                )
+        is_asking = note is not None and note.why is Why.ASKING
+        last = next(each for each in reversed(self.attempts) if each.run is best.run)
+        return self._of_run(last, Status.NEW if is_asking else status, note)
+
+    def _of_run(self, attempt: Attempt, status: Status, note: Note | None) -> Standing:
+        return Standing(
+            lane=self.lane,
+            ref=attempt.ref,
+            status=status,
+            started=attempt.fact.started,
+            note=note,
+            run_id=attempt.run.id,
+            is_first=len(self.attempts) == 1,
+        )
+
+    def standing(self, name: str, skip_clears: bool, discovered: bool = False) -> Standing:
+        results = {attempt: attempt.result(name, discovered) for attempt in self.attempts}
         best: Result | None = None
         why: Why | None = None
         for attempt, result in results.items():
             if best and _is_outlived(best, attempt):
-                why = self._distrust(attempt, best) if best.kind in _BAD else None
+                why = self._distrust(attempt, best.attempt) if best.kind in _BAD else None
                 best = best if why else None
             if best is None:
                 best = result
             elif result and replaces(result, best, skip_clears):
                 needs_trust = best.kind in (*_BAD, Kind.RUNNING) and result.kind not in _BAD
-                why = self._distrust(attempt, best) if needs_trust else None
+                why = self._distrust(attempt, best.attempt) if needs_trust else None
                 best = best if why else result
             elif result and result.kind is Kind.SKIPPED and best.kind is Kind.FAILED:
                 why = why or Why.SKIPPED_SINCE
         if best is None:
-            return self._without_result()
+            return (
+                replace(self._without_result(), absent=True)
+                if discovered
+                else self._without_result()
+            )
         return self._with_result(name, best, why, results)
 
-    def _distrust(self, attempt: Attempt, old: Result) -> Why | None:
+    def _distrust(self, attempt: Attempt, old: Attempt) -> Why | None:
         """Why this attempt may not stand in for a result of another run: it may have used the
         workflow file of a branch that the commit is not being merged into."""
         run = attempt.run
-        if run is old.attempt.run or run.event not in USE_BASE_FILE:
+        if run is old.run or run.event not in USE_BASE_FILE:
             return None
         if run.bases is None:
             return Why.ASKING
@@ -68,14 +121,16 @@ class RunLane:
     def _without_result(self) -> Standing:
         unsealed = [each for each in self.attempts if not each.is_sealed]
         last = (unsealed or self.attempts)[-1]
-        note = Note(Why.APPROVAL) if last.awaits_approval else None
-        return Standing(
-            lane=self._lane,
-            ref=last.ref,
-            status=Status.NEW if unsealed else Status.INFRA_FAILURE,
-            started=last.fact.started,
-            note=note if unsealed else Note(Why.NOT_CREATED),
-            run_id=last.run.id,
+        if unsealed:
+            standing = self._of_run(
+                last, Status.NEW, Note(Why.APPROVAL) if last.awaits_approval else None
+            )
+        else:
+            created = name_some([*last.jobs, *last.carried], 8, quote=str)
+            standing = self._of_run(last, Status.INFRA_FAILURE, Note(Why.NOT_CREATED, created))
+        return replace(
+            standing,
+            paused=last.is_running,
             # Until a run of the lane has really run and ended, it may be one that has this job.
             absent=not unsealed or any(a.is_sealed and a.really_ran for a in self.attempts),
         )
@@ -84,6 +139,8 @@ class RunLane:
         self, name: str, best: Result, why: Why | None, results: dict[Attempt, Result | None]
     ) -> Standing:
         holder = self._holder(name, best, results)
+        if holder and best.kind is Kind.PASSED and not holder.went_wrong:
+            why = self._distrust(best.attempt, holder)
         status, note = best.status, Note(why) if why else _note(best)
         if holder or best.kind is Kind.UNDECIDED or why is Why.ASKING:
             held = results[holder] if holder else None
@@ -98,18 +155,21 @@ class RunLane:
             if result or (attempt.is_sealed and name not in attempt.carried):
                 tries += attempt.run.id in troubled
                 last = attempt if attempt.run is best.attempt.run else last
-                if result and result.kind in (Kind.PASSED, *_SKIPS):
+                if result and result.kind is Kind.PASSED:
                     troubled.discard(attempt.run.id)
-                elif result:
+                elif result and result.kind not in _SKIPS:
                     troubled.add(attempt.run.id)
-        return Standing(
-            lane=self._lane,
-            ref=last.ref,
-            status=status,
+        latest = results[last]
+        return replace(
+            self._of_run(last, status, note),
             tries=tries,
             started=(holder or last).fact.started,
-            note=note,
-            run_id=last.run.id,
+            # Its pull request may have moved on, and a re-run would then cancel the new head's run.
+            may_retry=(last.run.branch in self._heads or not self._heads)
+            and not (latest and latest.kind in _SKIPS),
+            # A job's clock does not run while its run has yet to create it, or awaits approval.
+            paused=bool(note and note.why is Why.APPROVAL)
+            or bool(holder and holder.is_running and not results[holder]),
             holder=holder.ref if holder else None,
             blocked=best.kind is Kind.BLOCKED,
             interrupted=best.kind is Kind.CANCELLED and best.status is Status.SKIPPED,
@@ -125,6 +185,8 @@ class RunLane:
         if best.kind is Kind.PASSED:
             # It has ended badly and its jobs could not be listed yet, so this may be one of them.
             attempts = [each for each in later if each.went_wrong]
+            earlier = self.attempts[: -len(later) - 1]
+            attempts[:0] = (each for each in earlier if self._distrust(best.attempt, each))
         else:
             attempts = later if best.kind is Kind.FAILED else self.attempts
 
@@ -147,8 +209,10 @@ def replaces(new: Result, old: Result, skip_clears: bool) -> bool:
         return old.kind is Kind.SKIPPED
     if new.kind is Kind.FAILED:
         return True
+    if new.is_partial and old.kind is not Kind.PASSED and new.attempt.run is not old.attempt.run:
+        return False  # The twin that was carried over may be the one that did not pass there.
     if new.kind is Kind.CANCELLED:
-        return old.kind in (Kind.PASSED, Kind.CANCELLED, Kind.SKIPPED)
+        return old.kind in (Kind.CANCELLED, Kind.SKIPPED) or (old.kind is Kind.PASSED and new.began)
     if old.kind is Kind.FAILED and new.ran < old.ran:
         # Twins cannot be told apart, so one that passed proves nothing while another is missing.
         is_whole = new.attempt.run is not old.attempt.run or not new.attempt.went_wrong

@@ -30,3 +30,17 @@ TEXT_IN_GUARD_BYTES = 160
 TASKS_PER_REQUEST = 5000
 TASKS_PER_ANSWER = 10_000
 HISTORY_PER_ANSWER = 1000
+
+# A YAML or JSON file, of at most BODY_BYTES. Each key, scalar, list and mapping is one node.
+FILE_DEPTH = 64
+FILE_NODES = 100_000
+FILE_EXPANDED_NODES = 250_000  # With each alias counted as all that it stands for.
+FILE_TAG_DIRECTIVES = 100
+# The work of matching patterns against one list of names. A step is about a microsecond.
+MATCH_STEPS = 3_000_000
+
+CHECKS = 100
+RULES = 100
+WORKFLOWS = 300
+FILTERS = 1000  # Patterns in one list of a workflow's trigger.
+FILTER_BYTES = 1000

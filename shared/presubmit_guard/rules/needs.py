@@ -13,6 +13,8 @@ _EXPRESSION = re2.compile(r"(?s)\$\{\{.*?\}\}")
 
 def expands_to(written: str, name: str) -> bool:
     """Whether a job written as `test (${{ matrix.os }})` or `test` can be called `test (linux)`."""
+    if is_cut(written) and "${{" in written:
+        written = written.rpartition("${{")[0] + "${{ }}"  # What was cut off can be anything.
     return name.startswith(written.partition("${{")[0]) and bool(_pattern(written).fullmatch(name))
 
 

@@ -11,9 +11,10 @@ from msgspec.structs import replace
 
 from presubmit_guard.errors import BadInput, Conflict
 from presubmit_guard.rules.guard import PresubmitGuard, StageProgress, StageState, Verdict
+from presubmit_guard.rules.options import stricter
 from presubmit_guard.rules.plan import JobRule, Plan, Stage, check_plan, fill_in, replace_plan
 from presubmit_guard.rules.progress import JobProgress, JobState
-from presubmit_guard.rules.proposal import Proposal, live_bases, updated
+from presubmit_guard.rules.proposal import Proposal, in_force, updated
 from presubmit_guard.rules.stored import Stored
 from presubmit_guard.rules.text import digest, normal
 
@@ -46,7 +47,7 @@ def with_api_plan(
 ) -> tuple[PresubmitGuard, Origins]:
     """Raises `Conflict` if `sent` does more than repeat the plan or fill in its gaps."""
     if replacing:
-        bases = {*guard.origins, *guard.replaced_origins} - {FROM_API}
+        bases = {*guard.origins, *guard.replaced_origins, *guard.merged_origins} - {FROM_API}
         guard = replace(guard, replaced_origins=tuple(sorted(bases)))
         origin = Origin(plan=replace_plan(guard.plan, sent))
     else:
@@ -55,16 +56,16 @@ def with_api_plan(
     return with_plan_in_force(guard, origins), origins
 
 
-def _filled_in(in_force: Plan, old: Origin | None, sent: Plan) -> Origin:
+def _filled_in(current: Plan, old: Origin | None, sent: Plan) -> Origin:
     own = old.plan if old else None
     if old and own and not old.only_fills_in:
         with suppress(Conflict):
             return Origin(plan=check_plan(fill_in(own, sent)))
-    if not in_force.stages:
+    if not current.stages:
         return Origin(plan=sent)
-    filled = check_plan(fill_in(in_force, sent))
+    filled = check_plan(fill_in(current, sent))
     stages = {stage.name: stage for stage in (own.stages if own else ())}
-    for was, now in zip(in_force.stages, filled.stages, strict=True):
+    for was, now in zip(current.stages, filled.stages, strict=True):
         if was.jobs is None and now.jobs is not None:
             stages[now.name] = now
     plan = replace(
@@ -91,15 +92,14 @@ def _with_clocks_reset(stage: StageProgress) -> StageProgress:
 
 
 def with_plan_in_force(guard: PresubmitGuard, origins: Origins) -> PresubmitGuard:
-    """An obsolete commit keeps the plans of the bases that it had last."""
-    bases = live_bases(guard.proposals) or [each.base for each in guard.proposals]
+    bases = [each.base for each in in_force(guard.proposals)]
     proposed = {key: origins[key] for key in map(origin_of, bases) if key in origins}
     # Beside a guarded base, an unguarded one neither adds to the plan nor renames the check.
     guarded = {key: origin for key, origin in proposed.items() if origin.is_guarded}
     files = [
         origin.plan
         for key, origin in (guarded or proposed).items()
-        if origin.plan and key not in guard.replaced_origins
+        if origin.plan and key not in (*guard.replaced_origins, *guard.merged_origins)
     ]
     api = origins.get(FROM_API)
     if not files and (api is None or api.only_fills_in):
@@ -126,7 +126,7 @@ def _combined(api: Origin | None, files: Sequence[Plan]) -> Plan:
             added = tuple(rule for rule in stage.jobs if normal(rule.name) not in rules)
             stages[stage.name] = replace(first, jobs=first.jobs + added)
             for rule in stage.jobs:
-                rules[normal(rule.name)] = _stricter(rules.get(normal(rule.name), rule), rule)
+                rules[normal(rule.name)] = stricter(rules.get(normal(rule.name), rule), rule)
 
     every = [own, *files] if own else files
     plan = Plan(
@@ -139,6 +139,10 @@ def _combined(api: Origin | None, files: Sequence[Plan]) -> Plan:
         check_run_id=own.check_run_id if own else None,
         fail_fast=next((each.fail_fast for each in plans if each.fail_fast is not None), None),
         count_events=tuple(sorted({event for each in plans for event in each.count_events})),
+        discoveries=tuple(dict.fromkeys(d for each in files for d in each.discoveries)),
+        gate_changes=tuple(change for each in files for change in each.gate_changes),
+        changed_on_base=tuple(sorted({path for each in files for path in each.changed_on_base})),
+        cancel_obsolete=all(each.cancel_obsolete for each in files),
         note=plans[0].note if all(each.note for each in plans) else None,
         problem=next((each.problem for each in files if each.problem), None),
     )
@@ -146,16 +150,6 @@ def _combined(api: Origin | None, files: Sequence[Plan]) -> Plan:
         return check_plan(plan)
     except BadInput as error:
         return replace(plan, stages=(), problem=f"The plans of this commit together: {error}")
-
-
-def _stricter(rule: JobRule, other: JobRule) -> JobRule:
-    return replace(
-        rule,
-        allow_failure=rule.allow_failure and other.allow_failure,
-        allow_skip=rule.allow_skip and other.allow_skip,
-        skip_clears=rule.skip_clears and other.skip_clears,
-        max_attempts=min(rule.max_attempts, other.max_attempts),
-    )
 
 
 def _with_plan(guard: PresubmitGuard, plan: Plan) -> PresubmitGuard:
@@ -171,4 +165,6 @@ def _with_plan(guard: PresubmitGuard, plan: Plan) -> PresubmitGuard:
         )
         for stage in plan.stages
     )
-    return replace(guard, plan=plan, stages=stages, is_frozen=False)
+    discovered = guard.discovered if plan.discoveries else None
+    stages += guard.stages[-1:] if discovered else ()
+    return replace(guard, plan=plan, discovered=discovered, stages=stages, is_frozen=False)

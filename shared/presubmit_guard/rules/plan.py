@@ -8,10 +8,15 @@ from msgspec.structs import replace
 
 from presubmit_guard.errors import BadInput, Conflict
 from presubmit_guard.rules import limits
+from presubmit_guard.rules.job import Lane, Override
+from presubmit_guard.rules.patterns import Names, github_filter
 from presubmit_guard.rules.stored import Stored
 from presubmit_guard.rules.text import name_some, normal
+from presubmit_guard.rules.triggers import Likelihood
 
 DEFAULT_TIMEOUT_MS = 360 * 60_000
+DISCOVERED = "workflows"  # The stage of what the plan does not list.
+WORKFLOWS_FOLDER = ".github/workflows/"
 
 T = TypeVar("T")
 
@@ -31,6 +36,66 @@ class Stage(Stored, frozen=True):
     timeout_ms: int = DEFAULT_TIMEOUT_MS  # How long the list of jobs may stay unknown.
 
 
+class Options(Stored, frozen=True, array_like=True):
+    """For the jobs whose name matches `jobs`. Those that are given replace a `JobRule`'s."""
+
+    jobs: str
+    allow_failure: bool | None = None
+    allow_skip: bool | None = None
+    max_attempts: int | None = None
+    timeout_ms: int | None = None
+    skip_clears: bool | None = None
+
+
+class CheckRule(Stored, frozen=True, array_like=True):
+    rule: JobRule
+    lane: Lane
+
+    @property
+    def is_exact(self) -> bool:
+        return "*" not in self.rule.name
+
+
+class Expectation(Stored, frozen=True, array_like=True):
+    """A workflow that should start, or may."""
+
+    path: str
+    likelihood: Likelihood
+    event: str  # Empty if its file cannot be read.
+    on_ready: bool = False
+    problem: str = ""
+
+
+class Discovery(Stored, frozen=True, kw_only=True):
+    """What one plan file requires beside its stages, as worked out for one proposal."""
+
+    workflows: tuple[str, ...] = ()  # Patterns of file names.
+    checks: tuple[CheckRule, ...] = ()
+    options: tuple[Options, ...] = ()
+    expectations: tuple[Expectation, ...] = ()
+    is_filtered: bool = False  # Something would run, but for its paths.
+    is_draft: bool = False
+    ready_at: int | None = None
+
+    def selects(self, workflow_path: str) -> bool:
+        return Names([workflow_path.rpartition("/")[2]]).any_match(github_filter(self.workflows))
+
+    @property
+    def named_workflows(self) -> list[str]:
+        """The paths of those that are selected by their whole name."""
+        return [WORKFLOWS_FOLDER + w for w in self.workflows if set(w).isdisjoint("!*?+[\\")]
+
+
+class GateChange(Stored, frozen=True):
+    """What a pull request does to its own gate."""
+
+    id: str  # The same for a later push with the same change.
+    lines: tuple[str, ...]
+    unlisted: int = 0
+    pr: int = 0
+    accepted: Override | None = None
+
+
 class Plan(Stored, frozen=True, kw_only=True):
     stages: tuple[Stage, ...] = ()
     pr: int | None = None
@@ -38,9 +103,19 @@ class Plan(Stored, frozen=True, kw_only=True):
     check_run_id: int | None = None
     fail_fast: bool | None = None
     count_events: tuple[str, ...] = ()  # GitHub's events that count beside the usual ones.
+    discoveries: tuple[Discovery, ...] = ()  # One for each plan file with `workflows` or `checks`.
+    gate_changes: tuple[GateChange, ...] = ()
+    cancel_obsolete: bool = False
+    # Workflow files that the base has changed since the commit left it. A pull request runs
+    # neither version, so the commit's own says nothing sure of which job needs which.
+    changed_on_base: tuple[str, ...] = ()
     # Why a plan file gave no job, which passes the commit, or was unusable, which fails it.
     note: str | None = None
     problem: str | None = None
+
+    @property
+    def unaccepted(self) -> list[GateChange]:
+        return [each for each in self.gate_changes if not each.accepted]
 
     def rules(self) -> Iterator[JobRule]:
         for stage in self.stages:
@@ -59,7 +134,9 @@ def check_plan(plan: Plan) -> Plan:
                 "stages", f"the {kind} name {name_some(repeated)} is used more than once"
             )
     awaits_jobs = any(stage.jobs is None for stage in plan.stages)
-    if not (names or awaits_jobs or plan.note or plan.problem):
+    if not (
+        names or awaits_jobs or plan.note or plan.problem or plan.discoveries or plan.gate_changes
+    ):
         raise BadInput("stages", "a plan needs at least one job")
     return plan
 

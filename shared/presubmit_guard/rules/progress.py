@@ -17,7 +17,7 @@ from presubmit_guard.rules.standing import Note, Standing, Why
 from presubmit_guard.rules.status import Status
 from presubmit_guard.rules.stored import Stored
 
-_APPROVAL_TIMEOUT_MS = limits.TIMEOUT_MINUTES * 60_000
+_LONGEST_PAUSE_MS = limits.TIMEOUT_MINUTES * 60_000
 _UNHEARD = Standing(lane=API, ref=1, status=Status.NEW)
 
 
@@ -61,10 +61,16 @@ class JobProgress(Stored, frozen=True, array_like=True):
     note: Note | None = None
     override: Override | None = None
     retries: Retries = _NO_RETRIES
+    is_paused: bool = False
 
     @property
     def awaits_rerun(self) -> bool:
         return self.state is JobState.AWAITED and self.attempt > 1 and self.is_unreported
+
+    @property
+    def note_applies(self) -> bool:
+        """Why something has not started is told only once it is overdue."""
+        return self.state.is_failure or self.is_paused or self.has(Why.ASKING)
 
     def has(self, why: Why) -> bool:
         return self.note is not None and self.note.why is why
@@ -72,7 +78,7 @@ class JobProgress(Stored, frozen=True, array_like=True):
     def deadline(self, rule: JobRule) -> int | None:
         if self.since is None:
             return None
-        return self.since + (_APPROVAL_TIMEOUT_MS if self.has(Why.APPROVAL) else rule.timeout_ms)
+        return self.since + (_LONGEST_PAUSE_MS if self.is_paused else rule.timeout_ms)
 
 
 class Moment(Struct, frozen=True):
@@ -92,7 +98,7 @@ def advance(
     is_same_wait = (
         new.attempt <= old.attempt
         and not new.run_started > old.run_started > 0
-        and new.has(Why.APPROVAL) == old.has(Why.APPROVAL)
+        and new.is_paused == old.is_paused
     )
     if moment.now is None:
         keeps_timeout = is_same_wait and old.state.is_timeout
@@ -102,7 +108,9 @@ def advance(
     new = replace(new, since=since)
     if (new.deadline(rule) or 0) > moment.overdue:
         return new
-    if new.attempt < rule.max_attempts and not new.has(Why.APPROVAL):
+    if new.has(Why.POSSIBLE):
+        return replace(new, state=JobState.PASSED, status=Status.SKIPPED)
+    if new.attempt < rule.max_attempts and not new.is_paused:
         retries = replace(retries, lapsed=new.attempt, unseen=retries.unseen + new.is_unreported)
         retry = _judge(rule, old, job, counted(found, retries), retries, moment)
         if retry.attempt > new.attempt:
@@ -169,7 +177,15 @@ _BADNESS = {JobState.PASSED: 0, JobState.OVERRIDDEN: 1, JobState.AWAITED: 2}
 
 
 def _badness(lane: JobProgress) -> tuple[int, ...]:
-    ranks = lane.awaits_rerun, lane.has(Why.ASKING), lane.attempt, lane.run_started
+    # A wait that may end in a pass by itself must not stand for another, nor a stopped clock.
+    ranks = (
+        not lane.has(Why.POSSIBLE),
+        lane.awaits_rerun,
+        lane.has(Why.ASKING),
+        not lane.is_paused,
+        lane.attempt,
+        lane.run_started,
+    )
     return _BADNESS.get(lane.state, 3), *ranks, -lane.status.rank
 
 
@@ -184,7 +200,9 @@ def _in_lane(
     status, unheard = standing.status, standing is _UNHEARD
     number = standing.tries + (0 if standing.is_numbered else retries.unseen)
     covering = None
-    if override and standing.key in override.covers:
+    if override and (
+        standing.key in override.covers or (override.covers_next_run and standing.is_first)
+    ):
         covering = Override(override.by, override.reason, override.time)
     passes = standing.passes(rule.allow_skip)
     # A held result is being repeated already. A numbered attempt yields to a higher number even
@@ -216,7 +234,13 @@ def _in_lane(
     if status.is_final:
         return JobProgress(JobState.FAILED, status, number, False, note=standing.note)
     return JobProgress(
-        JobState.AWAITED, status, number, unheard, run_started=standing.started, note=standing.note
+        JobState.AWAITED,
+        status,
+        number,
+        unheard,
+        run_started=standing.started,
+        note=standing.note,
+        is_paused=standing.paused,
     )
 
 

@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from presubmit_guard.rules import limits
 from presubmit_guard.rules.guard import PresubmitGuard, StageState, Verdict
+from presubmit_guard.rules.plan import GateChange
 from presubmit_guard.rules.progress import JobState
 from presubmit_guard.rules.standing import Note, Why
 from presubmit_guard.rules.text import name_some
@@ -19,15 +21,42 @@ _NOTES = {
     Why.APPROVAL: "awaits approval of its run, and its clock is stopped",
     Why.ASKING: "has run again, and GitHub is being asked which base that run was for",
     Why.BLOCKED: "was skipped, which the failure of {} may have caused",
-    Why.NOT_CREATED: "was never created by its workflow's run: check its name in the plan",
+    Why.NOT_CREATED: "was never created, so correct its name in the plan. Its run created {}",
     Why.OTHER_BASE: "keeps its result, as the later run may have used another base's workflow: "
-    "re-run the first",
+    "push again, or re-run the first",
     Why.OTHER_LANE: "did not pass in the lane {}, which a pass elsewhere does not clear",
     Why.REFUSED: "could not be run again: {}",
-    Why.RUN_FAILED: "was never created, as its run failed with no failed job",
+    Why.RUN_FAILED: "has a run that failed with no failed job: see the run's own page",
     Why.SKIPPED_SINCE: "was skipped since, which clears its failure only with skip_clears",
+    Why.CONFLICT: "never started, as the pull request has a merge conflict: resolve it",
+    Why.DISABLED: "never started, as it is disabled: enable it, or leave it out of the plan",
+    Why.DRAFT: "waits while the pull request is a draft: mark it ready for review",
+    Why.NO_CHECK: "never came from the App {}: check its name, and that App's slug",
+    Why.NO_STATUS: "never came: check its name, and that this App may read commit statuses",
+    Why.NOT_STARTED: "never started, as after a push made with GITHUB_TOKEN: close and reopen, or "
+    "push again",
+    Why.NOT_TESTED: "is needed, and none runs for this commit, so it is not tested: add a trigger, "
+    "or override this",
+    Why.POSSIBLE: "may start",
+    Why.RETARGETED: "never started, as the pull request was retargeted: close and reopen it",
+    Why.SKIP_CI: "never started, as the commit says [skip ci]: push one that does not",
+    Why.SKIPPED_AS_DRAFT: "must really run, as the draft skipped every job: push again, or add "
+    "ready_for_review to a trigger",
+    Why.UNREADABLE: "did not run, so the change is not tested: {}. Mend that, or override this",
+    Why.UNTESTED: "did not run for files that it is meant for, so the change is not tested: start "
+    "it by a push, or override this",
 }
-_WITHOUT_DETAIL = {Why.BLOCKED: "its run", Why.OTHER_LANE: "that failed", Why.REFUSED: "refused"}
+_WITHOUT_DETAIL = {
+    Why.BLOCKED: "its run",
+    Why.NO_CHECK: "in the plan",
+    Why.NOT_CREATED: "nothing like it",
+    Why.OTHER_LANE: "that failed",
+    Why.REFUSED: "refused",
+    Why.UNREADABLE: "its file cannot be read",
+}
+GATE_CHANGE = "gate change"
+TOO_MANY_JOBS = f"This commit has over {limits.PLANNED_JOBS} jobs, more than a guard can judge."
+NOTHING_APPLIES = "No workflow or job applies to the changed files."
 _NOTES_IN_REASON = 3
 OBSOLETE = "This commit is obsolete: it heads no open pull request and no merge group."
 UNGUARDED = "Its base branch is not guarded, so this verdict satisfies no branch rule."
@@ -59,11 +88,37 @@ def awaited_now(guard: PresubmitGuard) -> list[str]:
 
 
 def overrides(guard: PresubmitGuard) -> list[OverriddenJob]:
-    return [
+    accepted = [
+        OverriddenJob(
+            job_name=GATE_CHANGE, by=made.by, reason=f"It {describe(each)}", time=made.time
+        )
+        for each in guard.plan.gate_changes
+        if (made := each.accepted)
+    ]
+    return accepted + [
         OverriddenJob(job_name=rule.name, by=made.by, reason=made.reason, time=made.time)
         for rule, job in guard.each_job()
         if (made := job.override)
     ]
+
+
+def describe(change: GateChange) -> str:
+    return "; ".join(change.lines) + (
+        f"; and makes {change.unlisted} more changes" if change.unlisted else ""
+    )
+
+
+def hold_up(guard: PresubmitGuard) -> str | None:
+    """Why the guard fails whatever its jobs do, if it does."""
+    if not guard.plan.problem and (changes := guard.plan.unaccepted):
+        what = "; ".join(map(describe, changes))
+        return f"A maintainer must accept that this pull request changes the gate. It {what}."
+    return guard.plan.problem or (TOO_MANY_JOBS if guard.has_too_many_jobs else None)
+
+
+def why_nothing_ran(guard: PresubmitGuard) -> str | None:
+    possible = (job.has(Why.POSSIBLE) for _, job in guard.required_jobs())
+    return guard.plan.note or (NOTHING_APPLIES if guard.discovered and all(possible) else None)
 
 
 def explain(note: Note, quote: Callable[[str], str] = '"{}"'.format) -> str:
@@ -72,12 +127,16 @@ def explain(note: Note, quote: Callable[[str], str] = '"{}"'.format) -> str:
 
 
 def notes(guard: PresubmitGuard) -> list[JobNote]:
-    return [JobNote(name, explain(job.note)) for name, job in guard.required_jobs() if job.note]
+    return [
+        JobNote(name, explain(job.note))
+        for name, job in guard.required_jobs()
+        if job.note and job.note_applies
+    ]
 
 
 def reason(guard: PresubmitGuard) -> str:
     obsolete, unguarded = [OBSOLETE] * guard.is_obsolete, [UNGUARDED] * guard.is_unguarded
-    sentences = [guard.plan.problem] if guard.plan.problem else _of_jobs(guard)
+    sentences = [held] if (held := hold_up(guard)) else _of_jobs(guard)
     return " ".join([*obsolete, *sentences, *unguarded])
 
 
@@ -104,7 +163,7 @@ def _of_jobs(guard: PresubmitGuard) -> list[str]:
         sentences.append(f"{_jobs(len(overridden))} overridden: {name_some(overridden)}.")
     if guard.verdict is Verdict.PASSED:
         every = "Every other" if overridden else "Every"
-        sentences.append(guard.plan.note or f"{every} required job has passed.")
+        sentences.append(why_nothing_ran(guard) or f"{every} required job has passed.")
     return sentences
 
 

@@ -8,14 +8,16 @@ from presubmit_guard.errors import Conflict, NoJob
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.facts import Facts
 from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.job import Override, Rerun, key_of
+from presubmit_guard.rules.job import ACTIONS, Override, Rerun, key_of
 from presubmit_guard.rules.plan import JobRule
 from presubmit_guard.rules.progress import JobProgress, counted, keys_through
+from presubmit_guard.rules.proposal import counts, in_force
 from presubmit_guard.rules.run import Phase, Run, RunExecution, attempt_ref, readings
-from presubmit_guard.rules.standing import Standing
+from presubmit_guard.rules.standing import Standing, Why
 from presubmit_guard.rules.status import Status
 from presubmit_guard.rules.text import normal
 
+NO_RUN_TO_REPEAT = "its workflow never started, so there is no run to repeat: push, or override it"
 _AFTER_CANCELLATION_MS = 60_000
 
 
@@ -29,9 +31,14 @@ class Repeat(Struct):
     ]  # Theirs in the run's latest attempt, where they have not passed.
     is_requested: bool = False  # By a person, and not by `max_attempts`.
 
+    has_others: bool = False  # Its latest attempt has further jobs that went wrong.
+    is_crowded: bool = False  # Another run of its file is under way.
+
     @property
-    def has_ended(self) -> bool:
-        return self.run.attempts[-1].phase is Phase.SEALED
+    def may_start(self) -> bool:
+        """A re-run enters its concurrency group again, where it could cancel another run."""
+        is_sealed = self.run.attempts[-1].phase is Phase.SEALED
+        return is_sealed and (self.is_requested or not self.is_crowded)
 
     @property
     def not_before(self) -> int:
@@ -101,11 +108,25 @@ def runs_to_repeat(guard: PresubmitGuard, facts: Facts) -> dict[int, Repeat]:
         asked = record.reruns[-1].repeats if record and record.reruns else ()
         for each in _standings(facts, rule, job):
             is_open = each.passes(rule.allow_skip) or not each.status.is_final
-            if (run := facts.runs.get(each.run_id or 0)) and not (is_open or each.key in covered):
+            is_owed = each.key in asked or each.is_retryable
+            if (
+                (run := facts.runs.get(each.run_id or 0))
+                and is_owed
+                and not (is_open or each.key in covered)
+            ):
                 repeat = repeats.setdefault(run.id, Repeat(run, {}, []))
                 repeat.jobs[rule.name] = each
                 repeat.is_requested |= each.key in asked
                 repeat.executions += _not_passed(facts, run, rule.name)
+    running = {run.file for run in facts.runs.values() if run.attempts[-1].phase is Phase.RUNNING}
+    for repeat in repeats.values():
+        number, owed = repeat.run.attempts[-1].number, set(repeat.executions)
+        repeat.is_crowded = repeat.run.file in running
+        repeat.has_others = any(
+            each.attempt == number and each.status.rank > Status.SKIPPED.rank and each not in owed
+            for job in facts.run_jobs[repeat.run.id].values()
+            for each in job.executions
+        )
     return repeats
 
 
@@ -115,6 +136,42 @@ def awaited_without_a_run(guard: PresubmitGuard, facts: Facts) -> list[str]:
         rule.name
         for rule, job in guard.each_job()
         if job.awaits_rerun and not facts.standings(rule)
+    ]
+
+
+def unrepeatable(guard: PresubmitGuard, facts: Facts) -> dict[str, str]:
+    """The discovered jobs that await a re-run which nobody will start, each with the cause."""
+    causes = {}
+    for rule, job in guard.each_job():
+        for each in _standings(facts, rule, job) if job.awaits_rerun else ():
+            if each.lane.is_check and not each.passes(rule.allow_skip):
+                causes[rule.name] = "it belongs to another system, so run it again there"
+            elif each.lane.source == ACTIONS and each.run_id is None:
+                causes[rule.name] = NO_RUN_TO_REPEAT
+    return causes
+
+
+def overdue_workflows(guard: PresubmitGuard, now: int) -> list[str]:
+    """The paths of those that should have started by now, with no cause known."""
+    return [
+        rule.name
+        for rule, job in guard.each_job()
+        if job.has(Why.NOT_STARTED) and (job.deadline(rule) or now + 1) <= now
+    ]
+
+
+def runs_to_cancel(guard: PresubmitGuard) -> list[Run]:
+    """Not while GitHub's word is in doubt. Nor a run that the closing of the pull request started,
+    nor one that only `count_events` counts: either may be a release."""
+    in_doubt = guard.following is not None and guard.following.poll_at is not None
+    if not (guard.plan.cancel_obsolete and guard.is_obsolete) or in_doubt:
+        return []
+    closed = min((each.closed for each in in_force(guard.proposals) if each.closed), default=None)
+    return [
+        run
+        for run in guard.records or ()
+        if isinstance(run, Run) and run.attempts[-1].phase < Phase.ENDED
+        if counts(run, guard.proposals, ()) and (closed is None or run.created < closed)
     ]
 
 

@@ -93,7 +93,7 @@ class RunExecution(Stored, frozen=True, array_like=True):
     attempt: int
     id: int
     status: Status
-    started: int | None = None
+    started: int | None = None  # None if it was cancelled before a runner took it.
     ended: int | None = None
     # A skip seen in a list of the attempt's jobs, so every job that ended before it is stored.
     listed: bool = False

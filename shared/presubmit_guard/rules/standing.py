@@ -8,6 +8,9 @@ from presubmit_guard.rules.job import Lane, key_of
 from presubmit_guard.rules.status import Status
 from presubmit_guard.rules.stored import Stored
 
+# Through the API, a manual run is heard too, and is no copy of these.
+_COPIES = ("push", "pull_request")
+
 
 class Why(StrEnum):
     """What a job's status alone does not explain. `reason.py` has the words."""
@@ -21,6 +24,20 @@ class Why(StrEnum):
     REFUSED = "refused"
     RUN_FAILED = "run failed"
     SKIPPED_SINCE = "skipped since"
+    # Of what has not been heard from.
+    CONFLICT = "conflict"
+    DISABLED = "disabled"
+    DRAFT = "draft"
+    NO_CHECK = "no check"
+    NO_STATUS = "no status"
+    NOT_STARTED = "not started"
+    NOT_TESTED = "not tested"
+    POSSIBLE = "possible"
+    RETARGETED = "retargeted"
+    SKIP_CI = "skip ci"
+    SKIPPED_AS_DRAFT = "skipped as draft"
+    UNREADABLE = "unreadable"
+    UNTESTED = "untested"
 
 
 class Note(Stored, frozen=True, array_like=True):
@@ -39,6 +56,9 @@ class Standing(Struct, frozen=True, kw_only=True):
     holder: str | None = None  # The `ref` of an unfinished attempt that may still replace this.
     blocked: bool = False  # A skip that a failure may have caused.
     interrupted: bool = False  # A skip that only a cancellation may have caused.
+    may_retry: bool = True
+    is_first: bool = False  # Its lane has had no other attempt.
+    paused: bool = False  # Its clock is stopped, as something else must happen first.
     absent: bool = False  # The lane has not run the job, which matters only if no other has.
 
     @property
@@ -57,7 +77,11 @@ class Standing(Struct, frozen=True, kw_only=True):
     @property
     def is_retryable(self) -> bool:
         """A skip would only be skipped again, and its run may hold a deployment."""
-        return self.status is not Status.SKIPPED and not self.absent
+        return (
+            self.may_retry
+            and self.status is not Status.SKIPPED
+            and not (self.absent or self.lane.is_check)
+        )
 
     def passes(self, allow_skip: bool) -> bool:
         skipped = self.status is Status.SKIPPED and not (self.blocked or self.interrupted)
@@ -74,11 +98,16 @@ def across_lanes(standings: list[Standing]) -> list[Standing]:
         return [min(standings, key=lambda each: (each.status.is_final, -each.started))]
 
     def ran_in_other_copy(lane: Lane) -> bool:
-        return bool(lane.workflow) and any(
-            (other.lane.source, other.lane.workflow) == (lane.source, lane.workflow)
-            and other.lane.event != lane.event
-            and not other.did_not_run
-            for other in present
+        return (
+            bool(lane.workflow)
+            and not lane.is_check
+            and any(
+                (other.lane.source, other.lane.workflow) == (lane.source, lane.workflow)
+                and other.lane.event != lane.event
+                and (other.run_id is not None or other.lane.event in _COPIES)
+                and not other.did_not_run
+                for other in present
+            )
         )
 
     return [each for each in present if not (each.did_not_run and ran_in_other_copy(each.lane))]

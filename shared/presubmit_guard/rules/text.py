@@ -2,7 +2,7 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -48,9 +48,11 @@ def fingerprint(*parts: object) -> int:
     return int(digest(*parts)[:15], 16)
 
 
-def name_some(names: Sequence[str], most: int = 5) -> str:
+def name_some(
+    names: Sequence[str], most: int = 5, quote: Callable[[str], str] = '"{}"'.format
+) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(f'"{name}"' for name in names[:most]) + more
+    return ", ".join(map(quote, names[:most])) + more
 
 
 def web_link(url: str | None) -> str | None:

@@ -151,7 +151,7 @@ class _Guard(Struct):
 
 
 def guard(document: Document) -> PresubmitGuard:
-    """Its plan merged those of all origins, so it stands as the API's, in place of its bases'."""
+    """Its plan merged those of all origins, so it stands as the API's."""
     old: _Guard = document.unpack("state", _Guard)
     plan = asdict(old.plan)
     bases = plan.pop("bases")
@@ -171,7 +171,7 @@ def guard(document: Document) -> PresubmitGuard:
         ),
         verdict=old.verdict,
         unplanned=tuple(sorted(old.unplanned)),
-        replaced_origins=bases,
+        merged_origins=bases,
         revision_sum=old.revision_sum,
         marked=old.marked,
         sequence=old.sequence,

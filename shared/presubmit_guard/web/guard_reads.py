@@ -23,6 +23,7 @@ from presubmit_guard.rules.reason import (
     JobNote,
     OverriddenJob,
     awaited_now,
+    hold_up,
     jobs_in,
     notes,
     overrides,
@@ -198,4 +199,4 @@ class GuardReads:
                 broken = any(job.state.is_failure and not rule.allow_failure for rule, job in jobs)
                 failed = broken or guard.verdict is Verdict.FAILED
                 return EngineArtifacts("failed" if failed else "pending")
-        return EngineArtifacts("failed" if guard.plan.problem else "complete")
+        return EngineArtifacts("failed" if hold_up(guard) else "complete")

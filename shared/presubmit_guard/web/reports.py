@@ -45,6 +45,7 @@ class ReportJob(AtCommit, frozen=True, kw_only=True):
             lane=Lane(workflow=workflow, event=event) if workflow or event else API,
             step_id=_optional("step_id", self.step_id, limits.SHORT_NAME_BYTES),
             step_started=(self.start_time or 0) if self.step_id else 0,
+            step_ended=(self.end_time or 0) if self.step_id else 0,
             details=self._details(),
         )
         return Report(bounded("job_name", self.job_name), execution)

@@ -2,6 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from urllib.parse import quote
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
@@ -10,16 +14,24 @@ from presubmit_guard.gate.commands import Commands
 from presubmit_guard.gate.histories import Histories
 from presubmit_guard.gate.ingest import Ingest
 from presubmit_guard.gate.planning import Planning
+from presubmit_guard.integrations.github.cancels import cancel_obsolete
 from presubmit_guard.integrations.github.check import Check
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
+from presubmit_guard.integrations.github.files import Files
+from presubmit_guard.integrations.github.hindrances import hindrances
+from presubmit_guard.integrations.github.others import Others
 from presubmit_guard.integrations.github.payloads import (
+    AcceptPressed,
+    CheckChanged,
     GitHubNotice,
     JobChanged,
     ProposalChanged,
     RerunPressed,
     RunChanged,
+    StatusChanged,
     WorkflowRun,
 )
+from presubmit_guard.integrations.github.plans import Planner
 from presubmit_guard.integrations.github.proposals import Proposals
 from presubmit_guard.integrations.github.reruns import Reruns
 from presubmit_guard.integrations.github.runs import Runs
@@ -28,12 +40,20 @@ from presubmit_guard.integrations.system import FollowedSystem, Notice
 from presubmit_guard.parsing import parse_json
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.guard import PresubmitGuard
+from presubmit_guard.rules.job import Override
 from presubmit_guard.rules.proposal import PROPOSING_EVENTS
+from presubmit_guard.rules.requests import overdue_workflows
 from presubmit_guard.settings import Settings
+from presubmit_guard.storage.acceptances import Acceptances
 from presubmit_guard.storage.cache import Cache
 from presubmit_guard.storage.checks import Checks
 from presubmit_guard.storage.guards import Guards
 from presubmit_guard.storage.records import Records
+
+
+class _Access(Struct):
+    permission: str
+    role_name: str = ""
 
 
 class GitHubApp(GitHubWebhook, FollowedSystem):
@@ -49,14 +69,20 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
         guards: Guards,
         records: Records,
         checks: Checks,
+        acceptances: Acceptances,
         cache: Cache,
         clock: Clock,
     ) -> None:
         super().__init__(settings)
         self._commands = commands
         self._guards = guards
-        self._runs = Runs(client, ingest, records, cache, clock)
-        self._proposals = Proposals(client, planning, clock)
+        self._client = client
+        self._acceptances = acceptances
+        self._clock = clock
+        files = Files(client, cache)
+        self._runs = Runs(client, files, ingest, records, cache, clock)
+        self._others = Others(client, ingest, settings.github_app_id)
+        self._proposals = Proposals(client, Planner(client, files, acceptances), planning, clock)
         self._reruns = Reruns(client, self._runs, self._proposals, commands, clock)
         self._check = Check(client, checks, histories, settings, clock)
 
@@ -75,6 +101,10 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
                     self._find_lost_proposal(commit, told.run)
                 case ProposalChanged():
                     self._proposals.changed(told)
+                case CheckChanged() | StatusChanged():
+                    self._others.record(commit, [told.result])
+                case AcceptPressed():
+                    self._accept(commit, told.login)
                 case RerunPressed():
                     with suppress(BadInput, Conflict):  # There is nothing that can be run again.
                         self._commands.rerun_all_failed_jobs(commit)
@@ -87,15 +117,46 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
         runs = self._runs.of_commit(guard.commit)
         survey = self._proposals.survey(guard.commit)
         try:
-            self._proposals.refresh(survey, guard, runs)
+            guard = self._proposals.refresh(survey, guard, runs) or guard
         finally:
             self._runs.catch_up(survey, runs)
+        self._others.poll(guard)
+        started = {run.path for run in runs if run.event != "push"}
+        paths = [
+            path for path in overdue_workflows(guard, self._clock.now_ms()) if path not in started
+        ]
+        if paths and (found := hindrances(self._client, survey, guard, paths)):
+            self._guards.amend(
+                self._guards.require(guard.commit),
+                lambda g: replace(g, hindrances=tuple((dict(g.hindrances) | found).items())),
+            )
+
+    def cancel(self, guard: PresubmitGuard) -> None:
+        cancel_obsolete(self._client, self._proposals, guard)
 
     def rerun(self, guard: PresubmitGuard) -> int | None:
         return self._reruns.send(guard)
 
     def publish(self, commit: Commit, current: Callable[[], PresubmitGuard]) -> int | None:
         return self._check.show(commit, current)
+
+    def _accept(self, commit: Commit, login: str) -> None:
+        """Anyone who can push can press the button, so the presser's role is asked for."""
+        guard = self._guards.require(commit).value
+        path = f"collaborators/{quote(login, safe='')}/permission"
+        access = self._client.find(commit.repo, path, _Access)
+        if not access or not (access.permission == "admin" or access.role_name == "maintain"):
+            log.warning("gate_change.refused", commit, by=login)
+            return
+        for change in guard.plan.unaccepted:
+            accepted = Override(login, "", self._clock.now_ms())
+            self._acceptances.add(commit.repo, change.pr, change.id, accepted)
+            log.info("gate_change.accepted", commit, by=login, pr=change.pr)
+            for each in guard.proposals:
+                if each.pr == change.pr:
+                    self._proposals.changed(
+                        ProposalChanged(commit=commit, base=each.base, pr=each.pr)
+                    )
 
     def _find_lost_proposal(self, commit: Commit, run: WorkflowRun) -> None:
         """A guard with a plan finds it by its own polls."""

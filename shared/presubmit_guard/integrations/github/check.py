@@ -16,7 +16,7 @@ from presubmit_guard.clock import Clock
 from presubmit_guard.errors import LostRace
 from presubmit_guard.gate.histories import Histories
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
-from presubmit_guard.integrations.github.payloads import RERUN_BUTTON, unguarded_name
+from presubmit_guard.integrations.github.payloads import ACCEPT_BUTTON, RERUN_BUTTON, unguarded_name
 from presubmit_guard.integrations.github.summary import summary, title
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.guard import PresubmitGuard, Verdict
@@ -28,7 +28,12 @@ from presubmit_guard.storage.store import Versioned
 LEASE_MS = 45_000  # Longer than the calls made under it can take.
 _LINKED_FAILURES = 50
 _CONCLUSIONS = {Verdict.PASSED: "success", Verdict.FAILED: "failure"}
-_BUTTON = {
+_ACCEPT = {
+    "label": "Accept gate change",
+    "description": "For maintainers and admins",
+    "identifier": ACCEPT_BUTTON,
+}
+_RERUN = {
     "label": "Re-run failed",
     "description": "Run the failed jobs again",
     "identifier": RERUN_BUTTON,
@@ -67,6 +72,7 @@ class Check:
             return old.busy_until
 
         conclusion = _CONCLUSIONS.get(guard.verdict, "cancelled" if guard.is_obsolete else None)
+        conclusion = "action_required" if guard.needs_a_decision else conclusion
         renamed = old.is_unguarded != guard.is_unguarded
         run_id = old.run_id if old.conclusion in (None, conclusion) and not renamed else None
         record = replace(
@@ -152,6 +158,10 @@ class Check:
         page = self._service_url and self._service_url.rstrip("/") + guard.commit.page_path
         return {
             "output": {"title": title(guard), "summary": summary(guard, logs, page)},
-            "actions": [_BUTTON] if failed and not guard.is_obsolete else [],
+            "actions": []
+            if guard.is_obsolete
+            else [_ACCEPT]
+            if guard.plan.unaccepted
+            else [_RERUN] * bool(failed),
             **({"details_url": page} if page else {}),
         }

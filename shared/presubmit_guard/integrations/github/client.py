@@ -65,9 +65,9 @@ class GitHubClient:
     def get(self, repo: str, path: str, into: type[T], **query: str | int) -> T:
         return self._decoded(self._call(repo, "GET", path, params=query), path, into)
 
-    def find(self, repo: str, path: str, into: type[T]) -> T | None:
+    def find(self, repo: str, path: str, into: type[T], **query: str | int) -> T | None:
         try:
-            return self.get(repo, path, into)
+            return self.get(repo, path, into, **query)
         except GitHubError as error:
             if error.status == 404:
                 return None
@@ -82,11 +82,15 @@ class GitHubClient:
             if "next" not in response.links:
                 return
 
+    def raw(self, repo: str, path: str, **query: str | None) -> bytes:
+        return self._call(
+            repo, "GET", path, "application/vnd.github.raw+json", params=query
+        ).content
+
     def file(self, repo: str, path: str, ref: str | None = None) -> bytes | None:
         """On the default branch, unless `ref` names another."""
-        raw = "application/vnd.github.raw+json"
         try:
-            return self._call(repo, "GET", f"contents/{path}", raw, params={"ref": ref}).content
+            return self.raw(repo, f"contents/{path}", ref=ref)
         except GitHubError as error:
             if error.status == 404:
                 return None

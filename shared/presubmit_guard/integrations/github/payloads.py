@@ -21,6 +21,7 @@ class WorkflowJob(Struct, frozen=True, kw_only=True):
     html_url: str | None = None
     started_at: datetime | None = None
     completed_at: datetime | None = None
+    runner_id: int | None = -1  # None or 0 until a runner takes it. Left out, it tells nothing.
 
 
 class User(Struct, frozen=True):
@@ -59,6 +60,42 @@ class WorkflowRun(Struct, frozen=True, kw_only=True):
 class Workflow(Struct, frozen=True):
     name: str
     path: str = ""
+    state: str = "active"
+
+
+class Workflows(Struct, frozen=True):
+    workflows: list[Workflow]
+
+
+class App(Struct, frozen=True):
+    id: int
+    slug: str = ""
+
+
+class CheckRun(Struct, frozen=True, kw_only=True):
+    id: int
+    name: str
+    head_sha: str
+    status: str
+    conclusion: str | None = None
+    app: App | None = None
+    html_url: str | None = None
+    started_at: datetime | None = None
+    completed_at: datetime | None = None
+
+    @property
+    def is_of_another_system(self) -> bool:
+        """Actions' own check runs are its jobs, which come with more by their own webhooks."""
+        return self.app is not None and self.app.slug != "github-actions"
+
+
+class CommitStatus(Struct, frozen=True, kw_only=True):
+    id: int
+    context: str
+    state: str
+    created_at: datetime
+    target_url: str | None = None
+    description: str | None = None
 
 
 class Branch(Struct, frozen=True):
@@ -72,6 +109,8 @@ class PullRequest(Struct, frozen=True):
     head: Branch
     base: Branch
     state: str = "open"
+    draft: bool = False
+    mergeable: bool | None = None
     user: User | None = None
     changed_files: int | None = None
     created_at: datetime | None = None
@@ -97,6 +136,8 @@ class ProposalChanged(Struct, frozen=True, kw_only=True, tag="CommitProposed"):
     pr: int | None = None
     queue_branch: str | None = None  # Of a merge group.
     live: bool = True
+    draft: bool | None = None
+    action: str | None = None
     replaced_sha: str | None = None  # The head before a push.
 
 
@@ -104,9 +145,33 @@ class RerunPressed(Struct, frozen=True, tag=True):
     commit: Commit
 
 
-GitHubNotice = JobChanged | RunChanged | ProposalChanged | RerunPressed
+class AcceptPressed(Struct, frozen=True, tag=True):
+    commit: Commit
+    login: str
+
+
+class CheckChanged(Struct, frozen=True, tag=True):
+    commit: Commit
+    result: CheckRun
+
+
+class StatusChanged(Struct, frozen=True, tag=True):
+    commit: Commit
+    result: CommitStatus
+
+
+GitHubNotice = (
+    JobChanged
+    | RunChanged
+    | ProposalChanged
+    | RerunPressed
+    | AcceptPressed
+    | CheckChanged
+    | StatusChanged
+)
 
 RERUN_BUTTON = "rerun-failed"
+ACCEPT_BUTTON = "accept-gate-change"
 
 
 def unguarded_name(check_name: str) -> str:

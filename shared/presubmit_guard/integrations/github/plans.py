@@ -1,5 +1,6 @@
-"""Planning a commit from a plan file that neither the commit nor an unguarded branch can change."""
+"""Asking GitHub for what a proposal's plan depends on: plan files, workflow files and the diff."""
 
+from functools import cache, partial
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -7,16 +8,18 @@ from msgspec.structs import replace
 
 from presubmit_guard.errors import BadInput
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
+from presubmit_guard.integrations.github.files import Files
 from presubmit_guard.integrations.github.payloads import PullRequest
-from presubmit_guard.plans.plan_file import read_plan_file
+from presubmit_guard.integrations.github.survey import Survey
+from presubmit_guard.plans.assessment import Trees, assess
+from presubmit_guard.plans.plan_file import PLAN_FILE, PlanFile, read_plan_file
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.origins import Origin
-from presubmit_guard.rules.plan import Plan
-from presubmit_guard.rules.proposal import Proposal
-from presubmit_guard.rules.text import cut
+from presubmit_guard.rules.proposal import MERGE_GROUP, Proposal
+from presubmit_guard.rules.triggers import Change
+from presubmit_guard.storage.acceptances import Acceptances
 
-PLAN_FILE = ".github/presubmit-guard.yml"
 _MOST_COMPARED_FILES = 300
 
 
@@ -29,54 +32,123 @@ class _File(Struct):
     previous_filename: str | None = None
 
 
+class _Commit(Struct):
+    sha: str
+
+
 class _Comparison(Struct):
+    base_commit: _Commit
+    merge_base_commit: _Commit
     files: list[_File] | None = None
 
 
-def read_origin(
-    client: GitHubClient, commit: Commit, proposal: Proposal, author: str | None
-) -> Origin:
-    """A guarded base is planned from its own file if it has one, and any other from the default
-    branch's. Without a file on the default branch, the repository plans through the API."""
-    data = client.file(commit.repo, PLAN_FILE)
-    if data is None:
-        return Origin(plan=None, asked=proposal.asked)
-    is_guarded = True
-    try:
-        file = read_plan_file(data, PLAN_FILE)
-        if proposal.base != client.get(commit.repo, "", _Repository).default_branch:
-            is_guarded = file.guards(proposal.base)
-            own = (
-                client.file(commit.repo, PLAN_FILE, f"refs/heads/{proposal.base}")
-                if is_guarded
-                else None
-            )
-            file = file if own is None else read_plan_file(own, PLAN_FILE)
-        plan = file.plan_for(_changed_files(client, commit, proposal) if file.paths else None)
-    except BadInput as error:
-        plan = Plan(problem=cut(str(error), limits.NOTE_BYTES))
-    plan = replace(plan, pr=proposal.pr, author=author)
-    return Origin(plan=plan, is_guarded=is_guarded, asked=proposal.asked)
+class Planner:
+    def __init__(self, client: GitHubClient, files: Files, acceptances: Acceptances) -> None:
+        self._client = client
+        self._files = files
+        self._acceptances = acceptances
 
+    def origin(self, survey: Survey, proposal: Proposal, action: str | None) -> Origin:
+        """A guarded base is planned from its own file if it has one, and any other from the default
+        branch's. Without a file on the default branch, the repository plans through the API."""
+        commit, repo = survey.commit, survey.commit.repo
+        if (data := self._client.file(repo, PLAN_FILE)) is None:
+            return Origin(plan=None, asked=proposal.asked)
+        file, is_guarded = _parsed(data), True
+        if proposal.base != self._client.get(repo, "", _Repository).default_branch:
+            is_guarded = isinstance(file, BadInput) or file.guards(proposal.base)
+            if is_guarded and isinstance(file, PlanFile):
+                own = self._client.file(repo, PLAN_FILE, f"refs/heads/{proposal.base}")
+                file = file if own is None else _parsed(own)
 
-def _changed_files(client: GitHubClient, commit: Commit, proposal: Proposal) -> set[str] | None:
-    """None unless the list is known to be whole, and of this very commit and base."""
-    repo, sha = commit.repo, commit.sha
-    try:
-        if proposal.pr:
-            pages = client.pages(repo, f"pulls/{proposal.pr}/files", list[_File])
+        read, head = cache(partial(self._files.blob, repo)), self._files.tree(repo, commit.sha)
+        if proposal.pr is None:
+            file = _parsed(read(head[PLAN_FILE])) if PLAN_FILE in head and is_guarded else file
+            change = Change(event=MERGE_GROUP, base=proposal.base)
+            if isinstance(file, PlanFile) and file.paths:
+                # Against the branch, not the group's parent: it merges the entries before it too.
+                change = _with_files(change, _whole(self._compare(commit, proposal.base)))
+            plan = assess(
+                file, Trees(base=head, fork=head, head=head, read=read), change, None
+            ).plan
+            return Origin(plan=plan, is_guarded=is_guarded, asked=proposal.asked)
+
+        pull, compared = survey.pulls[proposal.pr], self._compare(commit, proposal.base)
+        # Without the merge base, all that differs from the base is taken to be the change's doing.
+        shas = (
+            (compared.base_commit.sha, compared.merge_base_commit.sha)
+            if compared
+            else (pull.base.sha,) * 2
+        )
+        trees = {sha: self._files.tree(repo, sha) for sha in dict.fromkeys(shas)}
+        change = Change(
+            base=proposal.base, branch=proposal.branch, action=action, is_draft=proposal.draft
+        )
+        change = _with_files(change, _whole(compared) or self._listed_files(commit, proposal))
+        if not proposal.draft and (
+            isinstance(file, BadInput)
+            or file.plan.discoveries
+            or head.get(PLAN_FILE) != trees[shas[0]].get(PLAN_FILE)
+        ):
+            change = replace(change, ready_at=survey.ready_at(proposal.pr))
+        acceptance = partial(self._acceptances.read, repo, proposal.pr) if is_guarded else None
+        plan = assess(
+            file,
+            Trees(base=trees[shas[0]], fork=trees[shas[1]], head=head, read=read),
+            change,
+            acceptance,
+        ).plan
+        plan = replace(
+            plan,
+            changed_on_base=tuple(
+                sorted(
+                    path for path, id in trees[shas[0]].items() if id != trees[shas[1]].get(path)
+                )[: limits.WORKFLOWS]
+            ),
+            pr=proposal.pr,
+            author=pull.user.login if pull.user else None,
+            gate_changes=tuple(replace(each, pr=proposal.pr) for each in plan.gate_changes),
+        )
+        return Origin(plan=plan, is_guarded=is_guarded, asked=proposal.asked)
+
+    def _compare(self, commit: Commit, base: str) -> _Comparison | None:
+        try:
+            # In full, since a tag of the same name would otherwise be taken first.
+            path = f"compare/{quote(f'refs/heads/{base}')}...{commit.sha}"
+            return self._client.get(commit.repo, path, _Comparison, per_page=1)
+        except GitHubError as error:
+            if error.status not in (404, 422):  # Gone, or too large to compare.
+                raise
+            return None
+
+    def _listed_files(self, commit: Commit, proposal: Proposal) -> list[_File] | None:
+        """None unless the list is known to be whole, and of this very commit and base."""
+        try:
+            pages = self._client.pages(commit.repo, f"pulls/{proposal.pr}/files", list[_File])
             files = [file for page in pages for file in page]
-            pull = client.get(repo, f"pulls/{proposal.pr}", PullRequest)
-            asked_for = sha, proposal.base, len(files)
-            whole = (pull.head.sha, pull.base.ref, pull.changed_files) == asked_for
-        else:
-            # Against the branch, not the group's parent: it merges the entries before it too.
-            path = f"compare/{quote(proposal.base)}...{sha}"
-            files = client.get(repo, path, _Comparison).files or []
-            whole = len(files) < _MOST_COMPARED_FILES
-    except GitHubError as error:
-        if error.status not in (404, 422):  # Gone, or too large to compare.
-            raise
-        return None
-    names = {name for file in files for name in (file.filename, file.previous_filename) if name}
-    return names if whole and names else None  # GitHub gives an empty list for a huge change.
+            pull = self._client.get(commit.repo, f"pulls/{proposal.pr}", PullRequest)
+        except GitHubError as error:
+            if error.status not in (404, 422):
+                raise
+            return None
+        asked_for = commit.sha, proposal.base, len(files)
+        return files if (pull.head.sha, pull.base.ref, pull.changed_files) == asked_for else None
+
+
+def _parsed(data: bytes) -> PlanFile | BadInput:
+    try:
+        return read_plan_file(data, PLAN_FILE)
+    except BadInput as error:
+        return error
+
+
+def _whole(compared: _Comparison | None) -> list[_File] | None:
+    files = compared.files if compared else None
+    return files if files and len(files) < _MOST_COMPARED_FILES else None
+
+
+def _with_files(change: Change, files: list[_File] | None) -> Change:
+    if not files:  # GitHub gives an empty list for a huge change.
+        return change
+    moved_from = {file.previous_filename for file in files if file.previous_filename}
+    return replace(change, files={file.filename for file in files}, moved_from=moved_from)

@@ -3,30 +3,27 @@
 Nothing is stored of a re-run that was sent: the run's latest attempt shows it.
 """
 
-from msgspec import Struct
-
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.gate.commands import Commands
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
-from presubmit_guard.integrations.github.payloads import Workflow, WorkflowRun
+from presubmit_guard.integrations.github.payloads import WorkflowRun, Workflows
 from presubmit_guard.integrations.github.proposals import Proposals
 from presubmit_guard.integrations.github.runs import Runs
 from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.requests import Repeat, awaited_without_a_run, runs_to_repeat
+from presubmit_guard.rules.requests import (
+    NO_RUN_TO_REPEAT,
+    Repeat,
+    awaited_without_a_run,
+    runs_to_repeat,
+    unrepeatable,
+)
 from presubmit_guard.rules.run import readings
 from presubmit_guard.rules.status import Status
 from presubmit_guard.rules.text import normal
 
-_NEVER_STARTED = (
-    "its workflow never started, so there is no run to repeat. Push again, or override it"
-)
 # GitHub has no code for these refusals, which only mean that another re-run got in first.
 _NOT_YET = ("already running", "current attempt")
-
-
-class _Workflows(Struct):
-    workflows: list[Workflow]
 
 
 class Reruns:
@@ -49,9 +46,10 @@ class Reruns:
         if guard.is_obsolete:
             return None
         refusals = dict.fromkeys(
-            self._of_workflows(guard, awaited_without_a_run(guard, facts)), _NEVER_STARTED
+            self._of_workflows(guard, awaited_without_a_run(guard, facts)), NO_RUN_TO_REPEAT
         )
-        ended = [each for each in runs_to_repeat(guard, facts).values() if each.has_ended]
+        refusals |= unrepeatable(guard, facts)
+        ended = [each for each in runs_to_repeat(guard, facts).values() if each.may_start]
         again = [each.not_before for each in ended if each.not_before > now]
         if ready := [each for each in ended if each.not_before <= now]:
             # The webhook that made this commit obsolete may be lost, or still on its way.
@@ -98,7 +96,7 @@ class Reruns:
         titles = {name: {title for title, _ in readings(normal(name))} for name in names}
         if not any(titles.values()):
             return []
-        pages = self._client.pages(guard.commit.repo, "actions/workflows", _Workflows)
+        pages = self._client.pages(guard.commit.repo, "actions/workflows", Workflows)
         known = {
             title for page in pages for w in page.workflows for title in (normal(w.name), w.path)
         }
@@ -107,11 +105,13 @@ class Reruns:
 
 def _call_for(repeat: Repeat) -> str:
     """The call that repeats the least."""
-    if len(repeat.jobs) == len(repeat.executions) == 1 and not any(
-        each.blocked or each.interrupted for each in repeat.jobs.values()
-    ):
+    has_cause = any(each.blocked or each.interrupted for each in repeat.jobs.values())
+    went_wrong = [each for each in repeat.executions if each.status is not Status.SKIPPED]
+    if len(repeat.jobs) == len(repeat.executions) == 1 and not has_cause:
         return f"actions/jobs/{repeat.executions[0].id}/rerun"
-    went_wrong = any(each.status is not Status.SKIPPED for each in repeat.executions)
-    if went_wrong or any(each.blocked or each.interrupted for each in repeat.jobs.values()):
+    if went_wrong and repeat.has_others and not repeat.is_requested:
+        # One at a time, since the others are owed no retry and one may be a deployment.
+        return f"actions/jobs/{went_wrong[0].id}/rerun"
+    if went_wrong or has_cause:
         return f"actions/runs/{repeat.run.id}/rerun-failed-jobs"
     return f"actions/runs/{repeat.run.id}/rerun"

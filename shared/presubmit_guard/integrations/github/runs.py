@@ -7,7 +7,6 @@ sealed only together with a whole list of its jobs.
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from urllib.parse import quote
 
 import msgspec
 from msgspec import Raw, Struct
@@ -15,11 +14,12 @@ from msgspec.structs import replace
 
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
-from presubmit_guard.errors import CacheDown
+from presubmit_guard.errors import BadInput, CacheDown
 from presubmit_guard.gate.ingest import Ingest
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
+from presubmit_guard.integrations.github.files import Files
 from presubmit_guard.integrations.github.payloads import Workflow, WorkflowJob, WorkflowRun
-from presubmit_guard.integrations.github.proposals import Survey
+from presubmit_guard.integrations.github.survey import Survey
 from presubmit_guard.integrations.github.translate import to_run, to_run_jobs
 from presubmit_guard.plans.workflow_file import read_workflow_file
 from presubmit_guard.rules import limits
@@ -46,9 +46,16 @@ class _Runs(Struct):
 
 class Runs:
     def __init__(
-        self, client: GitHubClient, ingest: Ingest, records: Records, cache: Cache, clock: Clock
+        self,
+        client: GitHubClient,
+        files: Files,
+        ingest: Ingest,
+        records: Records,
+        cache: Cache,
+        clock: Clock,
     ) -> None:
         self._client = client
+        self._files = files
         self._ingest = ingest
         self._records = records
         self._cache = cache
@@ -93,10 +100,12 @@ class Runs:
         """Store what is missing of these runs. Raises, once it has tried them all, if one of them
         is still not stored at all."""
         commit, stop_at = survey.commit, self._clock.now_ms() + _POLL_BUDGET_MS
-        records = self._records.read(commit, [Run(run.id) for run in runs])
-        in_lane = Counter((run.workflow_id, run.event) for run in runs)
+        known = {run.id: run for run in self._records.runs(commit)}  # With any since deleted.
+        lanes = {id: (run.workflow_id, run.event) for id, run in known.items()}
+        lanes |= {run.id: (run.workflow_id, run.event) for run in runs}
+        in_lane = Counter(lanes.values())
         failure = None
-        pairs = zip(runs, (each.value for each in records), strict=True)
+        pairs = [(run, known.get(run.id, Run(run.id))) for run in runs]
         for run, stored in sorted(
             pairs, key=lambda pair: bool(pair[1].attempt(pair[0].run_attempt))
         ):
@@ -170,8 +179,10 @@ class Runs:
             # Of a workflow with no file here, such as a ruleset's, only a webhook tells the name.
             is_news = workflow and not stored.declared
             return replace(told, names=_names([workflow.name] if workflow and is_news else []))
-        data = self._client.file(commit.repo, quote(told.path), commit.sha) if told.path else None
-        file = read_workflow_file(data) if data else None
+        file = None
+        if blob := self._files.tree(commit.repo, commit.sha).get(told.path):
+            with suppress(BadInput):
+                file = read_workflow_file(self._files.blob(commit.repo, blob), told.path)
         names = [file.name or told.path] if file else []
         if not file:
             # The repository has one record for all branches, so its name is only second best.

@@ -6,37 +6,59 @@ from urllib.parse import quote
 
 from presubmit_guard.rules.guard import PresubmitGuard, StageState, Verdict
 from presubmit_guard.rules.progress import JobProgress, JobState
-from presubmit_guard.rules.reason import OBSOLETE, UNGUARDED, awaited_now, explain, overrides
+from presubmit_guard.rules.reason import (
+    OBSOLETE,
+    TOO_MANY_JOBS,
+    UNGUARDED,
+    awaited_now,
+    explain,
+    overrides,
+    why_nothing_ran,
+)
 from presubmit_guard.rules.standing import Why
-from presubmit_guard.rules.text import web_link
+from presubmit_guard.rules.text import cut, web_link
 
 SUMMARY_BYTES = 65_535
+_TITLE_BYTES = 230
 _CUT_SHORT = "\n\nThere is no room for the rest."
 _MOST_LISTED = 100  # Of jobs that have not failed.
 _WORDS = {JobState.TIMED_OUT: "timed out", JobState.NEVER_STARTED: "never started"}
 
 
 def title(guard: PresubmitGuard) -> str:
+    """What is wrong and what to do, in one line. GitHub shows it as plain text."""
+    text = cut(" ".join(_outcome(guard).split()), _TITLE_BYTES)
     if not guard.is_obsolete:
-        return _outcome(guard)
-    is_pending = guard.verdict is Verdict.PENDING
-    return "This commit is obsolete" if is_pending else f"{_outcome(guard)} (now obsolete)"
+        return text
+    return (
+        "This commit is obsolete" if guard.verdict is Verdict.PENDING else f"{text} (now obsolete)"
+    )
 
 
 def _outcome(guard: PresubmitGuard) -> str:
     required = sum(1 for _ in guard.required_jobs())
     if guard.plan.problem:
-        return "The plan file is invalid"
-    if guard.failed_jobs:
-        return f"{guard.failed_jobs} of {required} required jobs failed"
+        return f"Mend {guard.plan.problem}"
+    if guard.plan.unaccepted:
+        return "This changes the gate: a maintainer must accept it"
+    if guard.has_too_many_jobs:
+        return TOO_MANY_JOBS
+    noted = [
+        (f"{name} {explain(job.note, str)}", job) for name, job in guard.required_jobs() if job.note
+    ]
+    if failed := guard.failed_jobs:
+        # A note leads where it is the whole story. A blocked job's is not: its cause is.
+        lines = [line for line, job in noted if job.state.is_failure and not job.has(Why.BLOCKED)]
+        return lines[0] if len(lines) == failed else f"{failed} of {required} required jobs failed"
     if guard.verdict is Verdict.FAILED:
         return "A list of jobs never came"
     if guard.verdict is Verdict.PENDING:
-        awaits_approval = guard.any_job_has(Why.APPROVAL)
-        return (
-            "Waiting for a run's approval" if awaits_approval else "Waiting for the required jobs"
-        )
-    return "All required jobs passed" if required else "No required job applies"
+        return next((line for line, job in noted if job.is_paused), "Waiting for the required jobs")
+    return (
+        "All required jobs passed"
+        if required and not why_nothing_ran(guard)
+        else "No required job applies"
+    )
 
 
 def summary(guard: PresubmitGuard, logs: Mapping[str, str], page: str | None) -> str:
@@ -60,6 +82,13 @@ def _lines(guard: PresubmitGuard, logs: Mapping[str, str], page: str | None) -> 
         yield f"{UNGUARDED}\n"
     if guard.plan.problem:
         yield f"{_code(guard.plan.problem)}\n"
+    for change in guard.plan.unaccepted:
+        yield "### This pull request changes the gate"
+        yield from (f"- It {_code(line)}" for line in change.lines)
+        yield f"- and {change.unlisted} more\n" if change.unlisted else ""
+        yield "A maintainer or an admin can press **Accept gate change**.\n"
+    if guard.has_too_many_jobs:
+        yield f"{TOO_MANY_JOBS}\n"
     if guard.failed_jobs:
         yield "### Failed"
     for name, job in guard.required_jobs():
@@ -75,13 +104,21 @@ def _lines(guard: PresubmitGuard, logs: Mapping[str, str], page: str | None) -> 
         yield from (f"- {_code(name)}{_note(jobs[name])}" for name in awaited[:_MOST_LISTED])
         if len(awaited) > _MOST_LISTED:
             yield f"- and {len(awaited) - _MOST_LISTED} more"
-    if overridden := overrides(guard)[:_MOST_LISTED]:
+    if overridden := overrides(guard):
         yield "\n### Overridden"
         yield from (
             f"- {_code(o.job_name)} by {_code(o.by)}: {_code(o.reason)}" for o in overridden
         )
-    if guard.verdict is Verdict.PASSED and guard.plan.note:
-        yield f"{guard.plan.note}\n"
+    if retried := [
+        (n, j) for n, j in guard.required_jobs() if j.state is JobState.PASSED and j.attempt > 1
+    ]:
+        yield "\n### Passed on a retry"
+        yield from (f"- {_code(name)} on attempt {job.attempt}" for name, job in retried)
+    if guard.failed_outside:
+        yield "\n### Failed, and not in the plan"
+        yield from (f"- {_code(name)}" for name in guard.failed_outside)
+    if guard.verdict is Verdict.PASSED and (nothing := why_nothing_ran(guard)):
+        yield f"\n{nothing}\n"
     if guard.stages:
         yield "\n### Stages"
     for stage, progress in guard.each_stage():
@@ -91,7 +128,7 @@ def _lines(guard: PresubmitGuard, logs: Mapping[str, str], page: str | None) -> 
 
 
 def _note(job: JobProgress) -> str:
-    return f". It {explain(job.note, _code)}." if job.note else ""
+    return f". It {explain(job.note, _code)}." if job.note and job.note_applies else ""
 
 
 def _code(text: str) -> str:

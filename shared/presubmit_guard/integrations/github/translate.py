@@ -1,11 +1,17 @@
-"""GitHub's account of a run or a job, as a record. No I/O."""
+"""GitHub's account of a run, a job, a check run or a status, as what is stored. No I/O."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
-from presubmit_guard.integrations.github.payloads import WorkflowJob, WorkflowRun
+from presubmit_guard.integrations.github.payloads import (
+    CheckRun,
+    CommitStatus,
+    WorkflowJob,
+    WorkflowRun,
+)
 from presubmit_guard.integrations.times import epoch_ms
 from presubmit_guard.rules import limits
+from presubmit_guard.rules.job import CHECK, STATUS, Details, Execution, Lane, Report
 from presubmit_guard.rules.run import Phase, Run, RunAttempt, RunExecution, RunJob
 from presubmit_guard.rules.status import Status
 from presubmit_guard.rules.text import cut, normal, whole_or_none
@@ -19,6 +25,12 @@ _CONCLUSIONS = {
     "timed_out": Status.INFRA_FAILURE,
     "startup_failure": Status.INFRA_FAILURE,
 }
+_STATES = {
+    "pending": Status.IN_PROGRESS,
+    "success": Status.SUCCEEDED,
+    "error": Status.INFRA_FAILURE,
+}
+_UNSTARTED = 2**47  # Later than any check run that has started. Its own start will replace this.
 
 
 def to_run(run: WorkflowRun, sealed: bool = False) -> Run:
@@ -44,22 +56,58 @@ def to_run(run: WorkflowRun, sealed: bool = False) -> Run:
 def to_run_jobs(jobs: Iterable[WorkflowJob], listed: bool) -> list[RunJob]:
     twins: defaultdict[tuple[int, str], list[RunExecution]] = defaultdict(list)
     for job in jobs:
-        if job.conclusion or job.status == "completed":
-            status = _status(job.conclusion)
-        else:
-            status = Status.IN_PROGRESS if job.status == "in_progress" else Status.NEW
+        status = _progress(job)
         twins[job.run_id, normal(cut(job.name, 2 * limits.NAME_BYTES))].append(
             RunExecution(
                 job.run_attempt,
                 job.id,
                 status,
-                epoch_ms(job.started_at),
+                epoch_ms(job.started_at)
+                if job.runner_id or status is not Status.CANCELLED
+                else None,
                 epoch_ms(job.completed_at),
                 listed=listed and status is Status.SKIPPED,
                 url=whole_or_none(job.html_url, limits.RUN_URL_BYTES),
             )
         )
     return [RunJob(run, name, executions=tuple(each)) for (run, name), each in twins.items()]
+
+
+def to_report(result: CheckRun | CommitStatus) -> Report:
+    """Ids rise, so they order what starts in the same second."""
+    run_id = f"{result.id:020}"
+    if isinstance(result, CommitStatus):
+        details = Details(
+            url=whole_or_none(result.target_url, limits.URL_BYTES),
+            summary=cut(result.description or "", limits.SUMMARY_BYTES) or None,
+        )
+        status = _STATES.get(result.state, Status.FAILED)
+        execution = Execution(
+            status, 0, run_id, epoch_ms(result.created_at), Lane(STATUS), details=details
+        )
+        return Report(cut(result.context, limits.NAME_BYTES), execution)
+    status, started, ended = (
+        _progress(result),
+        epoch_ms(result.started_at),
+        epoch_ms(result.completed_at),
+    )
+    execution = Execution(
+        status,
+        run_id=run_id,
+        run_started=started or ended or _UNSTARTED,
+        lane=Lane(CHECK, result.app.slug.lower() if result.app else ""),
+        # An App can conclude one check run again, as Codecov does with each upload.
+        step_id=str(ended or 0) if status.is_final else "",
+        step_started=(ended or 0) if status.is_final else 0,
+        details=Details(started, ended, whole_or_none(result.html_url, limits.URL_BYTES)),
+    )
+    return Report(cut(result.name, limits.NAME_BYTES), execution)
+
+
+def _progress(job: WorkflowJob | CheckRun) -> Status:
+    if job.conclusion or job.status == "completed":
+        return _status(job.conclusion)
+    return Status.IN_PROGRESS if job.status == "in_progress" else Status.NEW
 
 
 def _status(conclusion: str | None) -> Status:

@@ -5,6 +5,7 @@ which makes the update function refuse them, does not slow the guards' wake-ups.
 """
 
 import hmac
+from datetime import datetime
 
 import msgspec
 from msgspec import Struct
@@ -12,13 +13,20 @@ from msgspec import Struct
 from presubmit_guard import log
 from presubmit_guard.errors import Forbidden, Unauthenticated
 from presubmit_guard.integrations.github.payloads import (
+    ACCEPT_BUTTON,
     RERUN_BUTTON,
+    AcceptPressed,
+    CheckChanged,
+    CheckRun,
+    CommitStatus,
     GitHubNotice,
     JobChanged,
     ProposalChanged,
     PullRequest,
     RerunPressed,
     RunChanged,
+    StatusChanged,
+    User,
     Workflow,
     WorkflowJob,
     WorkflowRun,
@@ -29,14 +37,23 @@ from presubmit_guard.parsing import parse_json
 from presubmit_guard.rules.commit import Commit, parse_repo
 from presubmit_guard.settings import Settings
 
+_PROPOSING_ACTIONS = {
+    "opened",
+    "reopened",
+    "synchronize",
+    "closed",
+    "ready_for_review",
+    "converted_to_draft",
+}
+
 
 class _Repository(Struct):
     full_name: str
 
 
-class _Event(Struct):
-    action: str
+class _Event(Struct, kw_only=True):
     repository: _Repository
+    action: str = ""  # A `status` has none.
 
     def commit(self, sha: str) -> Commit:
         return Commit.parse(self.repository.full_name, sha)
@@ -66,8 +83,7 @@ class _PullRequestEvent(_Event):
     before: str | None = None
 
     def notice(self, settings: Settings) -> GitHubNotice | None:
-        matters = self.action in ("opened", "reopened", "synchronize", "ready_for_review", "closed")
-        if not matters and "base" not in self.changes:
+        if self.action not in _PROPOSING_ACTIONS and "base" not in self.changes:
             return None
         pull = self.pull_request
         return ProposalChanged(
@@ -75,6 +91,8 @@ class _PullRequestEvent(_Event):
             base=pull.base.ref,
             pr=pull.number,
             live=self.action != "closed",
+            draft=pull.draft,
+            action=self.action,
             replaced_sha=self.before if self.before != pull.head.sha else None,
         )
 
@@ -97,25 +115,40 @@ class _MergeGroupEvent(_Event):
         )
 
 
-class _CheckRun(Struct):
-    name: str
-    head_sha: str
-
-
 class _Button(Struct):
     identifier: str
 
 
 class _CheckRunEvent(_Event):
-    check_run: _CheckRun
+    check_run: CheckRun
     requested_action: _Button | None = None
+    sender: User | None = None
 
     def notice(self, settings: Settings) -> GitHubNotice | None:
-        pressed = self.action == "rerequested" or self.requested_action == _Button(RERUN_BUTTON)
-        name = settings.github_check_name
-        if pressed and self.check_run.name in (name, unguarded_name(name)):
-            return RerunPressed(self.commit(self.check_run.head_sha))
+        run, name = self.check_run, settings.github_check_name
+        commit = self.commit(run.head_sha)
+        if run.name not in (name, unguarded_name(name)):
+            is_result = run.is_of_another_system and self.action in ("created", "completed")
+            return CheckChanged(commit, run) if is_result else None
+        if self.action == "rerequested" or self.requested_action == _Button(RERUN_BUTTON):
+            return RerunPressed(commit)
+        if self.requested_action == _Button(ACCEPT_BUTTON) and self.sender:
+            return AcceptPressed(commit, self.sender.login)
         return None
+
+
+class _StatusEvent(_Event):
+    sha: str
+    id: int
+    context: str
+    state: str
+    created_at: datetime
+    target_url: str | None = None
+    description: str | None = None
+
+    def notice(self, settings: Settings) -> GitHubNotice:
+        status = msgspec.convert(self, CommitStatus, from_attributes=True)
+        return StatusChanged(self.commit(self.sha), status)
 
 
 class _CheckSuite(Struct):
@@ -136,6 +169,7 @@ _EVENTS: dict[str, type[_Event]] = {
     "pull_request": _PullRequestEvent,
     "merge_group": _MergeGroupEvent,
     "check_run": _CheckRunEvent,
+    "status": _StatusEvent,
     "check_suite": _CheckSuiteEvent,
 }
 

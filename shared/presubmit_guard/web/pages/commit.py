@@ -54,7 +54,10 @@ def job_groups(guard: PresubmitGuard, wanted: str) -> dict[str, list[JobRow]]:
     for stage, progress in guard.each_stage():
         for rule, job in progress.each_job(stage):
             if wanted.casefold() in rule.name.casefold():
-                status, why = counted_status(rule, job), explain(job.note) if job.note else None
+                status, why = (
+                    counted_status(rule, job),
+                    explain(job.note) if job.note and job.note_applies else None,
+                )
                 has_attempts = not job.is_unreported or job.attempt > 1 or bool(job.override)
                 row = JobRow(rule.name, stage.name, status, _note(job), why, has_attempts)
                 groups[_heading(rule, job)].append(row)

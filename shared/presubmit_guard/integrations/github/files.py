@@ -1,0 +1,66 @@
+"""A commit's plan file and workflow files. Git names each by its content, so all are cached."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from msgspec import Struct, msgpack
+
+from presubmit_guard.errors import CacheDown
+from presubmit_guard.integrations.github.client import GitHubClient
+from presubmit_guard.plans.assessment import Tree, belongs_in_tree
+from presubmit_guard.rules.plan import WORKFLOWS_FOLDER
+from presubmit_guard.storage.cache import Cache
+
+_TTL_MS = 7 * 24 * 3600 * 1000
+_COMMIT_TTL_MS = 6 * 3600 * 1000
+_MOST_CACHED_BYTES = 1024 * 1024
+
+
+class _Entry(Struct):
+    path: str
+    type: str
+    sha: str
+
+
+_Listing: Any = list[_Entry] | dict[str, Any]
+
+
+class Files:
+    def __init__(self, client: GitHubClient, cache: Cache) -> None:
+        self._client = client
+        self._cache = cache
+
+    def tree(self, repo: str, sha: str) -> Tree:
+        entries = self._listing(repo, ".github", sha, sha, _COMMIT_TTL_MS)
+        for each in list(entries):
+            if f"{each.path}/" == WORKFLOWS_FOLDER and each.type == "dir":
+                entries += self._listing(repo, each.path, sha, each.sha, _TTL_MS)
+        return {
+            each.path: each.sha
+            for each in entries
+            if each.type != "dir" and belongs_in_tree(each.path)
+        }
+
+    def blob(self, repo: str, id: str) -> bytes:
+        return self._cached(repo, id, _TTL_MS, lambda: self._client.raw(repo, f"git/blobs/{id}"))
+
+    def _listing(self, repo: str, folder: str, sha: str, id: str, ttl_ms: int) -> list[_Entry]:
+        def fetch() -> bytes:
+            # The answer is an object where a file has the folder's name.
+            found = self._client.find(repo, f"contents/{folder}", _Listing, ref=sha)
+            return msgpack.encode(found) if isinstance(found, list) else b""
+
+        data = self._cached(repo, id, ttl_ms, fetch)
+        return msgpack.decode(data, type=list[_Entry]) if data else []
+
+    def _cached(self, repo: str, id: str, ttl_ms: int, fetch: Callable[[], bytes]) -> bytes:
+        key = f"github_object:{repo}:{id}"
+        with suppress(CacheDown):
+            if cached := self._cache.get([key])[0]:
+                return cached
+        data = fetch()
+        if 0 < len(data) <= _MOST_CACHED_BYTES:  # A missing folder may only be GitHub's lag.
+            with suppress(CacheDown):
+                self._cache.put(key, data, ttl_ms)
+        return data

@@ -1,0 +1,48 @@
+"""Finding the likely cause when a workflow that should have started has not."""
+
+import re
+
+from msgspec import Struct
+
+from presubmit_guard.integrations.github.client import GitHubClient
+from presubmit_guard.integrations.github.payloads import PullRequest, Workflows
+from presubmit_guard.integrations.github.survey import Survey
+from presubmit_guard.rules.guard import PresubmitGuard
+from presubmit_guard.rules.standing import Why
+
+# https://docs.github.com/actions/how-tos/manage-workflow-runs/skip-workflow-runs
+_SKIP = re.compile(
+    r"\[(skip ci|ci skip|no ci|skip actions|actions skip)\]|^skip-checks: ?true\s*\Z",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+class _Commit(Struct):
+    message: str
+
+
+def hindrances(
+    client: GitHubClient, survey: Survey, guard: PresubmitGuard, paths: list[str]
+) -> dict[str, Why]:
+    """By path. One for which nothing is found is left out."""
+    repo = guard.commit.repo
+    pages = client.pages(repo, "actions/workflows", Workflows)
+    disabled = {w.path for page in pages for w in page.workflows if w.state.startswith("disabled")}
+    shared = _of_commit(client, survey, guard)
+    found = {path: Why.DISABLED if path in disabled else shared for path in paths}
+    return {path: why for path, why in found.items() if why}
+
+
+def _of_commit(client: GitHubClient, survey: Survey, guard: PresubmitGuard) -> Why | None:
+    repo, numbers = (
+        guard.commit.repo,
+        [each.pr for each in guard.proposals if each.live and each.pr],
+    )
+    if not numbers:
+        return None
+    if _SKIP.search(client.get(repo, f"git/commits/{guard.commit.sha}", _Commit).message):
+        return Why.SKIP_CI
+    # Only the answer for a single pull request says whether it merges.
+    if any(client.get(repo, f"pulls/{n}", PullRequest).mergeable is False for n in numbers):
+        return Why.CONFLICT
+    return Why.RETARGETED if any(map(survey.retargeted_at, numbers)) else None

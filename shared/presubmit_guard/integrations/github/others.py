@@ -1,0 +1,78 @@
+"""Other Apps' check runs, and commit statuses. Each is stored as a report in a lane of its own."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from presubmit_guard import log
+from presubmit_guard.errors import BadInput
+from presubmit_guard.gate.ingest import Ingest
+from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
+from presubmit_guard.integrations.github.payloads import CheckRun, CommitStatus
+from presubmit_guard.integrations.github.translate import to_report
+from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.guard import PresubmitGuard
+from presubmit_guard.rules.job import STATUS
+
+_MOST_ASKED_BY_NAME = 5
+
+
+class _CheckRuns(Struct):
+    check_runs: list[CheckRun]
+
+
+class _Statuses(Struct):
+    statuses: list[CommitStatus]
+
+
+class Others:
+    def __init__(self, client: GitHubClient, ingest: Ingest, app_id: int | None) -> None:
+        self._client = client
+        self._ingest = ingest
+        self._app_id = app_id
+
+    def record(self, commit: Commit, results: Iterable[CheckRun | CommitStatus]) -> None:
+        reports = [
+            to_report(each)
+            for each in results
+            if isinstance(each, CommitStatus)
+            or (each.is_of_another_system and each.app and each.app.id != self._app_id)
+        ]
+        if reports:
+            try:
+                self._ingest.mark_conclusion(commit, reports)
+            except BadInput as error:
+                log.warning("github.failed", commit, cause=error)
+
+    def poll(self, guard: PresubmitGuard) -> None:
+        """Asks only for the kinds that the plan uses: statuses need a permission of their own."""
+        checks = [check for each in guard.plan.discoveries for check in each.checks]
+        of_apps = [check for check in checks if check.lane.source != STATUS]
+        if of_apps:
+            # Unless it is asked for one name, GitHub also lists every Actions job.
+            names = {check.rule.name for check in of_apps}
+            by_name = all(check.is_exact for check in of_apps) and len(names) <= _MOST_ASKED_BY_NAME
+            queries = [{"check_name": name} for name in sorted(names)] if by_name else [{}]
+            self.record(
+                guard.commit,
+                [run for query in queries for run in self._check_runs(guard.commit, query)],
+            )
+        if len(of_apps) < len(checks):
+            try:
+                pages = list(
+                    self._client.pages(
+                        guard.commit.repo, f"commits/{guard.commit.sha}/status", _Statuses
+                    )
+                )
+            except GitHubError as error:
+                if error.is_temporary:
+                    raise
+                log.warning("github.failed", guard.commit, cause=error)
+            else:
+                self.record(guard.commit, [status for page in pages for status in page.statuses])
+
+    def _check_runs(self, commit: Commit, query: dict[str, str]) -> Iterator[CheckRun]:
+        for page in self._client.pages(
+            commit.repo, f"commits/{commit.sha}/check-runs", _CheckRuns, **query
+        ):
+            yield from page.check_runs
