@@ -103,3 +103,15 @@ def test_a_detail_never_costs_a_result(world, cli, url):
     world.report("a")
     assert cli("run", "--job", "a", "--log-url", url, "--", "false", expect=1) == ""
     assert world.verdict() == "failed"
+
+
+def test_an_older_runs_slow_pass_does_not_hide_the_newer_runs_failure(world, report):
+    report("failure", in_actions(run=10))
+    report("success", in_actions(run=9), expect=5)
+    assert world.verdict() == "failed"
+
+
+def test_a_run_finishes_what_a_scheduler_called_queued(world, run):
+    world.report("a", "queued", 1)
+    run(True, in_actions())
+    assert world.verdict() == "passed"

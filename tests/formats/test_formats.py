@@ -19,7 +19,7 @@ from presubmit_guard.rules.job import Job
 from presubmit_guard.rules.task import TaskKey
 from presubmit_guard.storage.records import record_id
 from tests.support import REPO, SHA
-from tests.support.github import FakeGitHub, workflow
+from tests.support.github import FakeGitHub, plan, workflow
 from tests.support.world import COMMIT, World
 
 SAMPLES = Path(__file__).parent / "format_1"
@@ -197,6 +197,19 @@ def test_a_red_check_from_before_the_upgrade_can_be_rerun(load, hub, name):
     assert (hub.reruns, hub.state) == (["job"], "in_progress")
     run.play()
     assert hub.state == "success"
+
+
+def test_proposing_an_upgraded_commit_again_reads_its_bases_file_again(load, hub):
+    world = load("actions_passed")
+    run, deliver = replay_on_github(world, hub, list("ab"))
+    run.play()
+    hub.deliver = deliver
+    hub.configure(plan("ci / a", "ci / b", "ci / new"), ci=workflow("ci", ["a", "b", "new"]))
+    [pull] = hub.pulls
+    pull.close()
+    pull.reopen()
+    pull.run().play(new="failure")
+    assert (world.guard()["failed"], hub.state) == (["ci / new"], "failure")
 
 
 def test_a_broken_plan_file_is_mended_after_the_upgrade(load, hub):

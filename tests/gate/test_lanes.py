@@ -178,3 +178,17 @@ def test_a_batch_costs_one_read_and_writes_only_what_changes(world):
     assert calls(reports) == ([("get", 250), ("commit", 250)], ["applied"] * 250)
     assert calls(reports) == ([("get", 250)], ["duplicate"] * 250)
     assert calls([failure, reports[0]]) == ([("get", 1), ("commit", 1)], ["applied", "stale"])
+
+
+def test_a_manual_runs_pass_does_not_excuse_a_cancellation():
+    manual = PULL | {"event": "workflow_dispatch"}
+    assert in_every_order(("cancelled", PULL | run("x")), ("success", manual | run("y"))) == {
+        "failed"
+    }
+
+
+@pytest.mark.parametrize(("first_ended", "verdict"), [(5, "passed"), (15, "failed")])
+def test_a_step_replaces_only_one_that_ended_before_it_began(first_ended, verdict):
+    first = {"attempt": 1, "step_id": "x", "start_time": EARLIER, "end_time": EARLIER + first_ended}
+    second = {"attempt": 1, "step_id": "y", "start_time": EARLIER + 10, "end_time": EARLIER + 20}
+    assert in_every_order(("failure", first), ("success", second)) == {verdict}

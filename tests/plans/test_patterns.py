@@ -79,6 +79,10 @@ def test_a_plans_paths_never_quietly_stop_matching(paths, file, applies):
         ("**/*.{c,h}", 'write "**/*.c", "**/*.h"'),
         (["**", "!./docs"], 'write "!docs"'),
         (["!docs"], 'put "**" before it'),
+        ("src/[[:digit:]]*.py", "use a-z, A-Z and 0-9"),
+        ("[\u0430-\u044f].md", "use a-z, A-Z and 0-9"),
+        ("src//a.py", 'write "src/a.py"'),
+        ("src/.", 'write "src"'),
         ("[!a]*", 'exclude with a further "!" pattern'),
     ],
 )

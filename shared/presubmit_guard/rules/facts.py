@@ -112,11 +112,8 @@ class Facts:
         }
 
     @property
-    def awaits_a_run(self) -> bool:
-        """A run with planned jobs has not been sealed."""
-        return any(
-            lane.is_open for lane in {lane for lane, _ in self._claims} | self.discovered.lanes
-        )
+    def planned_lanes(self) -> set[RunLane]:
+        return {lane for lane, _ in self._claims} | self.discovered.lanes
 
     def _add_job(self, job: Job) -> None:
         name = normal(job.name)

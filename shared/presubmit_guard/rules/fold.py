@@ -170,8 +170,11 @@ def _advance_stage(
         advance(rule, job, facts.job(rule.name), facts.standings(rule), moment)
         for rule, job in old.each_job(stage)
     )
-    states = {j.state for rule, j in zip(stage.jobs, jobs, strict=True) if not rule.allow_failure}
+    required = [job for rule, job in zip(stage.jobs, jobs, strict=True) if not rule.allow_failure]
+    states = {job.state for job in required}
     remaining = JobState.AWAITED in states
+    if any(state.is_timeout for state in states):  # What has no clock may be waiting for that job.
+        remaining = any(job.state is JobState.AWAITED and not job.is_paused for job in required)
     if now is None:
         state = StageState.WAITING
     elif any(state.is_failure for state in states) and (fail_fast or not remaining):
@@ -244,5 +247,5 @@ def _following(
         doubts=old.doubts + has_doubt,
         proposing_runs=runs,
         to_repeat=to_repeat,
-        awaits_a_run=facts.awaits_a_run,
+        awaits_a_run=any(lane.is_open for lane in facts.planned_lanes),
     )

@@ -92,6 +92,10 @@ def _check(field: str, patterns: Sequence[str]) -> None:
             raise BadInput(field, f'patterns start at the root: write "{sign}{body[2:] or "**"}"')
         if re.search(r"(?<!\\)\[[!^]", body):
             raise BadInput(field, f'"{each}" negates a set: exclude with a further "!" pattern')
+        if re.search(r"\[\[:|\[[^]/]*(?:[^\x00-\x7f]-|-[^\x00-\x7f])[^]/]*\]", body):
+            raise BadInput(field, f'"{each}" has a set that GitHub lacks: use a-z, A-Z and 0-9')
+        if (tidy := re.sub(r"/\.?(?=/)|/\.$", "", body)) != body:
+            raise BadInput(field, f'no path has `//` or `/./` in it: write "{sign}{tidy}"')
 
 
 def _regex(reading: Reading) -> str:

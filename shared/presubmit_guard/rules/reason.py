@@ -32,7 +32,7 @@ _NOTES = {
     Why.DISABLED: "never started, as it is disabled: enable it, or leave it out of the plan",
     Why.DRAFT: "waits while the pull request is a draft: mark it ready for review",
     Why.NO_CHECK: "never came from the App {}: check its name, and that App's slug",
-    Why.NO_STATUS: "never came: check its name, and that this App may read commit statuses",
+    Why.NO_STATUS: "never came: check its name, and the App's Commit statuses permission",
     Why.NOT_STARTED: "never started, as after a push made with GITHUB_TOKEN: close and reopen, or "
     "push again",
     Why.NOT_TESTED: "is needed, and none runs for this commit, so it is not tested: add a trigger, "

@@ -169,8 +169,10 @@ def runs_to_cancel(guard: PresubmitGuard) -> list[Run]:
     closed = min((each.closed for each in in_force(guard.proposals) if each.closed), default=None)
     return [
         run
-        for run in guard.records or ()
-        if isinstance(run, Run) and run.attempts[-1].phase < Phase.ENDED
+        for run in {
+            a.run.id: a.run for lane in guard.facts().planned_lanes for a in lane.attempts
+        }.values()
+        if run.attempts[-1].phase < Phase.ENDED
         if counts(run, guard.proposals, ()) and (closed is None or run.created < closed)
     ]
 

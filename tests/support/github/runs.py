@@ -256,6 +256,7 @@ class Run:
             # GitHub gives even a queued job a start, and moves it when a runner takes the job.
             "started_at": job.get("started_at", now) if conclusion else now,
             "completed_at": conclusion and now,
+            "runner_id": job.get("runner_id") or (1 if status == "in_progress" else None),
         }
         self._store(leg, job | change)
 

@@ -125,11 +125,12 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
         paths = [
             path for path in overdue_workflows(guard, self._clock.now_ms()) if path not in started
         ]
-        if paths and (found := hindrances(self._client, survey, guard, paths)):
-            self._guards.amend(
-                self._guards.require(guard.commit),
-                lambda g: replace(g, hindrances=tuple((dict(g.hindrances) | found).items())),
-            )
+        with suppress(GitHubError):  # The workflow is red without its cause, too.
+            if paths and (found := hindrances(self._client, survey, guard, paths)):
+                self._guards.amend(
+                    self._guards.require(guard.commit),
+                    lambda g: replace(g, hindrances=tuple((dict(g.hindrances) | found).items())),
+                )
 
     def cancel(self, guard: PresubmitGuard) -> None:
         cancel_obsolete(self._client, self._proposals, guard)

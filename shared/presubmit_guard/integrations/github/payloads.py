@@ -73,10 +73,10 @@ class App(Struct, frozen=True):
 
 
 class CheckRun(Struct, frozen=True, kw_only=True):
-    id: int
+    id: int = 0
     name: str
     head_sha: str
-    status: str
+    status: str = ""
     conclusion: str | None = None
     app: App | None = None
     html_url: str | None = None

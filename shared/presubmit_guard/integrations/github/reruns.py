@@ -77,6 +77,11 @@ class Reruns:
             return None
         if run.run_attempt < repeat.run.attempts[-1].number or run.status != "completed":
             raise GitHubError("the API is behind its webhooks", self._clock.now_ms() + 15_000)
+        if not repeat.is_requested and any(
+            each.workflow_id == run.workflow_id and each.status != "completed"
+            for each in self._runs.of_commit(commit)
+        ):
+            raise GitHubError("the retry could cancel a newer run", self._clock.now_ms() + 60_000)
         try:
             self._client.send(commit.repo, "POST", _call_for(repeat), {})
         except GitHubError as error:

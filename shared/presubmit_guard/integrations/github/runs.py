@@ -63,11 +63,12 @@ class Runs:
 
     def job_changed(self, commit: Commit, job: WorkflowJob) -> None:
         runs, key = [], _stored_key(commit, job.run_id, job.run_attempt)
+        is_held = job.status == "waiting"  # For an environment. No webhook of its run says so.
         with suppress(CacheDown):
-            if self._cache.exists(key):
+            if not is_held and self._cache.exists(key):
                 return self._ingest.record_runs(commit, [], to_run_jobs([job], listed=False))
         stored = self._stored(commit, job.run_id)
-        if not stored.attempt(job.run_attempt):
+        if is_held or not stored.attempt(job.run_attempt):
             run = self._ask(commit, job.run_id, job.run_attempt)
             runs.append(self._described(commit, run, stored))
         self._ingest.record_runs(commit, runs, to_run_jobs([job], listed=False))

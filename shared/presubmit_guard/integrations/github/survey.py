@@ -115,7 +115,7 @@ class Survey:
             return False
         # A run is created a little after its event, which may be another than the retarget.
         others = [e.created_at for e in self._events[pull.number] if e.event not in _BASE_CHANGES]
-        times = filter(None, map(epoch_ms, [*others, pull.created_at]))
+        times = [epoch_ms(time) for time in (*others, pull.created_at) if time]
         return _created(run) < at or any(at - _RUN_CREATION_MS <= time <= at for time in times)
 
     def retargeted_at(self, number: int) -> int | None:
