@@ -6,6 +6,8 @@ UNGUARDED = "Presubmit Guard (unguarded branch)"
 GREEN = "passed", "success"
 RED = "failed", "failure"
 PENDING = "pending", "in_progress"
+ACTION_REQUIRED = "failed", "action_required"
+ACCEPT = "Accept gate change"
 
 
 def shown(world, hub, sha=SHA):
@@ -14,6 +16,21 @@ def shown(world, hub, sha=SHA):
 
 def says(world, hub, text):
     return text in world.guard()["reason"] and text in hub.summary
+
+
+def explains(world, hub, text, sha=SHA):
+    """Both the guard and its check have these words somewhere, in either case."""
+    guard, output = world.guard(sha=sha), hub.check(sha)["output"]
+    in_guard = " ".join([guard["reason"], *(note["text"] for note in guard["notes"])])
+    in_check = f"{output['title']} {output['summary']}"
+    assert text.lower() in in_guard.lower(), in_guard
+    assert text.lower() in in_check.lower(), in_check
+    return True
+
+
+def accept(hub, sha=SHA):
+    hub.roles["mona"] = "maintain"
+    hub.press(ACCEPT, sha, by="mona")
 
 
 def notes_on(world, job_name):

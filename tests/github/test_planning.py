@@ -22,10 +22,16 @@ stages:
 def test_the_base_branchs_file_and_the_changed_paths_make_the_plan(world, hub):
     hub.configure(BY_PATH)
     changes = {f"docs/{n}": "" for n in range(250)} | {"web/app.js": ""}
-    hub.open_pull_request(changes | {PLAN_FILE: plan("nothing")})
+    hub.open_pull_request(changes)
     assert hub.webhooks.answer.status_code == 202
     guard = world.guard()
     assert (guard["waiting_for"], guard["pr_num"], guard["author"]) == (["web"], 7, "octocat")
+
+
+def test_a_pull_request_cannot_shrink_its_own_plan(world, hub):
+    hub.configure(BY_PATH)
+    hub.open_pull_request({"web/app.js": "", PLAN_FILE: plan("nothing")})
+    assert (world.jobs().keys(), hub.state) == ({"web"}, "action_required")
 
 
 def test_moving_a_file_out_of_a_path_changes_that_path(world, hub):

@@ -84,6 +84,7 @@ def test_a_commit_that_is_proposed_again_comes_back_to_life(world, hub, pull, ho
 
 
 def test_a_revived_commits_clocks_run_again(world, hub, pull):
+    pull.run().begin("a")
     pull.close()
     world.tick(24 * 60)
     pull.reopen(quiet=True)

@@ -1,13 +1,17 @@
 from contextlib import closing
 
+import pytest
+
 from presubmit_guard.local.stack import Stack
 from presubmit_guard.local.topics import loopback_session
 from presubmit_guard.settings import PREFIX
 from tests.support import eventually, queries
-from tests.support.github import FakeGitHub, plan, workflow
+from tests.support.github import FakeGitHub, generated_matrix, plan, workflow
 
 
-def test_from_opened_to_red_to_the_button_to_green(emulators, redis_client, project, tmp_path):
+@pytest.fixture
+def hub(emulators, redis_client, project, tmp_path):
+    """GitHub, with both functions behind its App."""
     with closing(FakeGitHub()) as hub, loopback_session() as session:
         environment = {PREFIX + name.upper(): str(value) for name, value in hub.settings().items()}
         environment |= queries.ENVIRONMENT
@@ -16,18 +20,39 @@ def test_from_opened_to_red_to_the_button_to_green(emulators, redis_client, proj
             hub.deliver = lambda head, body: session.post(
                 url, body, headers=head
             ).raise_for_status()
-            hub.configure(plan("ci / build", "ci / test"), ci=workflow("ci", ["build", "test"]))
+            yield hub
 
-            run = hub.open_pull_request().run()
-            eventually(lambda: hub.state == "in_progress")
-            run.play(test="failure")
-            eventually(lambda: hub.state == "failure")
-            assert "- ` ci / test ` failed ([log](https://github.example/" in hub.summary
 
-            hub.press("Re-run failed")
-            eventually(lambda: hub.reruns)
-            run.play()
-            eventually(lambda: hub.state == "success")
+def test_from_opened_to_red_to_the_button_to_green(hub):
+    hub.configure(plan("ci / build", "ci / test"), ci=workflow("ci", ["build", "test"]))
+
+    run = hub.open_pull_request().run()
+    eventually(lambda: hub.state == "in_progress")
+    run.play(test="failure")
+    eventually(lambda: hub.state == "failure")
+    assert "- ` ci / test ` failed ([log](https://github.example/" in hub.summary
+
+    hub.press("Re-run failed")
+    eventually(lambda: hub.reruns)
+    run.play()
+    eventually(lambda: hub.state == "success")
 
     assert [check["conclusion"] for check in hub.checks] == ["failure", "success"]
     assert hub.reruns.count("job") == 1
+
+
+def test_a_generated_matrix_goes_from_opened_to_green_under_one_line(hub):
+    ci = workflow("ci", {"list": {}, "test": generated_matrix("list")})
+    hub.configure("workflows: all\n", ci=ci)
+
+    run = hub.open_pull_request().run()
+    run.finish("list")
+    eventually(lambda: hub.state == "in_progress")
+    run.generate("test", package=["api", "web", "cli"])
+    for leg in run.ready:
+        run.finish(leg)
+    assert hub.ever_shown() == {"in_progress"}
+
+    run.end()
+    eventually(lambda: hub.state == "success")
+    assert [check["conclusion"] for check in hub.checks] == ["success"]
