@@ -1,5 +1,6 @@
 """Time, injected so that tests and the simulation can own it."""
 
+import threading
 import time
 from typing import Protocol
 
@@ -9,6 +10,9 @@ class Clock(Protocol):
 
     def sleep_ms(self, duration_ms: int) -> None: ...
 
+    def wait(self, event: threading.Event, timeout_ms: int) -> bool:
+        """Whether the event was set in time."""
+
 
 class SystemClock:
     def now_ms(self) -> int:
@@ -16,3 +20,6 @@ class SystemClock:
 
     def sleep_ms(self, duration_ms: int) -> None:
         time.sleep(duration_ms / 1000)
+
+    def wait(self, event: threading.Event, timeout_ms: int) -> bool:
+        return event.wait(timeout_ms / 1000)

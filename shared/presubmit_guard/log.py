@@ -2,12 +2,14 @@
 
 import logging
 import sys
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Protocol
 
 import msgspec
 
 logger = logging.getLogger("presubmit_guard")
+_encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
 class _Commit(Protocol):
@@ -20,10 +22,11 @@ class _Commit(Protocol):
 
 class _JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        line = {"severity": record.levelname, "event": record.msg, "message": record.msg}
+        shared = {"severity": record.levelname, "event": record.msg, "message": record.msg}
         if record.exc_info:
-            line["stack_trace"] = self.formatException(record.exc_info)
-        return msgspec.json.encode(line | record.__dict__["fields"], enc_hook=str).decode()
+            shared["stack_trace"] = self.formatException(record.exc_info)
+        lines = (_encode(shared | fields) for fields in record.__dict__["lines"])
+        return b"\n".join(lines).decode()
 
 
 def to_stdout() -> None:
@@ -34,12 +37,21 @@ def to_stdout() -> None:
     logger.propagate = False
 
 
-def _emit(level: int, event: str, commit: _Commit | None = None, **fields: object) -> None:
+def _emit_each(
+    level: int, event: str, commit: _Commit | None, lines: Sequence[Mapping[str, object]]
+) -> None:
+    """Many lines of one event cost one write."""
     if commit:
-        fields = {"repo": commit.repo, "sha": commit.sha, **fields}
-    logger.log(level, event, extra={"fields": fields}, exc_info=level >= logging.ERROR)
+        lines = [{"repo": commit.repo, "sha": commit.sha, **fields} for fields in lines]
+    if lines:
+        logger.log(level, event, extra={"lines": lines}, exc_info=level >= logging.ERROR)
 
 
+def _emit(level: int, event: str, commit: _Commit | None = None, **fields: object) -> None:
+    _emit_each(level, event, commit, [fields])
+
+
+info_each = partial(_emit_each, logging.INFO)
 info = partial(_emit, logging.INFO)
 warning = partial(_emit, logging.WARNING)
 exception = partial(_emit, logging.ERROR)

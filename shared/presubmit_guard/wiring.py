@@ -18,7 +18,9 @@ from presubmit_guard.gate.reconcile import Reconciler
 from presubmit_guard.gate.sweep import Sweep
 from presubmit_guard.gate.update import Updates
 from presubmit_guard.gate.wakeups import FollowUps, Wakeups
+from presubmit_guard.gate.writer import Writer
 from presubmit_guard.integrations.follow import Follower
+from presubmit_guard.integrations.notices import Notices
 from presubmit_guard.integrations.pushes import PushSystem
 from presubmit_guard.integrations.system import CiSystem
 from presubmit_guard.settings import Mode, Settings
@@ -62,10 +64,11 @@ class Wiring:
         self.records = Records(store)
         self.histories = Histories(self.records)
         self.wakeups = Wakeups(cache, bus, settings.update_topic, clock)
-        self.ingest = Ingest(self.records, cache, self.wakeups, clock)
+        writer = Writer(self.records, cache, self.wakeups, clock)
+        self.ingest = Ingest(writer, clock)
         self.reconciler = Reconciler(self.guards, self.records, clock, settings.uses_github)
         self.planning = Planning(self.reconciler, self.guards, Plans(store), self.wakeups, clock)
-        self.commands = Commands(self.reconciler, self.ingest, self.wakeups, clock)
+        self.commands = Commands(self.reconciler, self.guards, writer, self.wakeups, clock)
         self.follow_ups = FollowUps(cache, bus, settings.github_topic)
         outbox = Outbox(self.guards, Events(store), bus, settings.events_topic, clock)
         self.updates = Updates(self.reconciler, outbox, self.wakeups, self.follow_ups, clock)
@@ -82,8 +85,8 @@ class Wiring:
             *TaskRoutes(self.tasks).routes(),
         ]
         pages = Pages(self.reconciler, self.guards, self.histories, self.tasks)
-        bus, topic = self.backends.bus, self.settings.github_topic
-        ci = CiRoutes(self._senders(), self.ingest, self.tasks, bus, topic)
+        notices = Notices(self.backends.bus, self.settings.github_topic, self.backends.clock)
+        ci = CiRoutes(self._senders(), self.ingest, self.tasks, notices)
         return App(self.settings, route_table(self.settings, api, [*pages.routes(), *ci.routes()]))
 
     def subscription(self) -> Subscription:

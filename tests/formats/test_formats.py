@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from google.cloud.firestore import Client
 from msgspec import msgpack
 
 from presubmit_guard.errors import NewerFormat
@@ -33,7 +34,13 @@ def hub():
 
 
 @pytest.fixture
-def load(firestore, redis_cache, hub):
+def console(emulators, project):
+    """Firestore's own client, which writes what it is given."""
+    return Client(project=project)
+
+
+@pytest.fixture
+def load(firestore, console, redis_cache, hub):
     def load(name):
         sample = json.loads((SAMPLES / f"{name}.json").read_text())
         for document in sample["documents"]:
@@ -42,7 +49,7 @@ def load(firestore, redis_cache, hub):
                 for field, value in document["fields"].items()
             }
             fields["stamp"] = datetime.now(UTC)
-            firestore._client.document(document["collection"], document["id"]).set(fields)
+            console.document(document["collection"], document["id"]).set(fields)
         settings = hub.settings() if sample["github"] else {"luci": True, "cloud_build": True}
         world = World(store=firestore, cache=redis_cache, **settings)
         world.clock.now = sample["now"]
@@ -63,7 +70,7 @@ def within(old, new):
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in SAMPLES.glob("*.json")))
-def test_format_1_reads_the_same_before_and_after_it_is_rewritten(load, firestore, name):
+def test_format_1_reads_the_same_before_and_after_it_is_rewritten(load, console, name):
     world = load(name)
 
     def check_answers():
@@ -84,7 +91,7 @@ def test_format_1_reads_the_same_before_and_after_it_is_rewritten(load, firestor
         == stored.value.sequence
     )
     check_answers()
-    assert firestore._client.document("guards", COMMIT.key).get().get("format") == 2
+    assert console.document("guards", COMMIT.key).get().get("format") == 2
 
 
 def test_a_pending_guard_with_numbered_attempts_finishes(load):
@@ -223,15 +230,15 @@ def test_a_broken_plan_file_is_mended_after_the_upgrade(load, hub):
     assert hub.state == "success"
 
 
-def test_a_later_format_is_refused_and_not_guessed_at(real_world, firestore):
+def test_a_later_format_is_refused_and_not_guessed_at(real_world, console):
     real_world.plan("a")
-    firestore._client.document("guards", COMMIT.key).update({"format": 3})
+    console.document("guards", COMMIT.key).update({"format": 3})
     assert "has format 3" in real_world.get("get-presubmit-guard", 503)["error"]
 
 
 @pytest.mark.parametrize("collection", ["guards", "jobs", "tasks"])
 def test_a_field_that_this_release_does_not_know_is_refused_and_not_dropped(
-    real_world, firestore, redis_client, collection
+    real_world, console, redis_client, collection
 ):
     world = real_world
     world.plan("a")
@@ -243,7 +250,7 @@ def test_a_field_that_this_release_does_not_know_is_refused_and_not_dropped(
         "jobs": (record_id(COMMIT, Job("a")), "attempts", lambda v: [*v, [], [], 1], None),
         "tasks": (TaskKey(COMMIT, "t").id, "payload", lambda v: v | {"new": 1}, None),
     }[collection]
-    document = firestore._client.document(collection, id)
+    document = console.document(collection, id)
     stored = document.get().get(field)
     codec = json if collection == "tasks" else msgpack
     decode, encode = (json.loads, json.dumps) if codec is json else (msgpack.decode, msgpack.encode)

@@ -166,7 +166,7 @@ def test_a_further_lane_than_the_limit_is_refused(memory_world):
     assert "20 lanes, the limit" in memory_world.post("report-job", 400, **body)["error"]
 
 
-def test_a_batch_costs_one_read_and_writes_only_what_changes(world):
+def test_a_batch_costs_one_call_and_writes_only_what_changes(world):
     reports = [Report(f"j{n}", Execution(Status.SUCCEEDED, 1)) for n in range(250)]
     failure = Report("j0", Execution(Status.FAILED, 1))
 
@@ -175,9 +175,9 @@ def test_a_batch_costs_one_read_and_writes_only_what_changes(world):
         outcomes = [each.outcome for each in world.parts.ingest.mark_conclusion(COMMIT, batch)]
         return [(method, len(args[-1])) for method, *args in world.store.calls], outcomes
 
-    assert calls(reports) == ([("get", 250), ("commit", 250)], ["applied"] * 250)
+    assert calls(reports) == ([("write_each", 250)], ["applied"] * 250)
     assert calls(reports) == ([("get", 250)], ["duplicate"] * 250)
-    assert calls([failure, reports[0]]) == ([("get", 1), ("commit", 1)], ["applied", "stale"])
+    assert calls([failure, reports[0]]) == ([("write_each", 1)], ["applied", "stale"])
 
 
 def test_a_manual_runs_pass_does_not_excuse_a_cancellation():

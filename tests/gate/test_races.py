@@ -93,6 +93,10 @@ def test_every_interleaving_of_two_reporters_and_their_reconciles():
             commit = self.backend.commit  # pragma: SYNCPOINT
             return commit(writes)
 
+        def write_each(self, writes):
+            write_each = self.backend.write_each  # pragma: SYNCPOINT
+            return write_each(writes)
+
     worlds = []
 
     def reporter(name):
@@ -148,7 +152,7 @@ def test_a_job_stamped_before_the_watermark_and_committed_after_it_is_found():
     world.report("b", "running")
     world.settle()
 
-    store.commit = lambda writes: commit(writes, stamp=early)
+    store.commit = lambda writes, stamp: commit(writes, stamp=early)
     world.report("a", "failure")
     store.commit = commit
     world.report("b")

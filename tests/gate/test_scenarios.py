@@ -32,7 +32,7 @@ def test_a_skip_fails_unless_the_plan_allows_it(world, allow_skip, verdict, show
 def test_a_refused_write_is_not_acknowledged(world):
     """flutter/flutter#162882"""
     world.plan("A")
-    world.store.fail("commit", Unavailable("refused"))
+    world.store.fail("write_each", Unavailable("refused"))
     world.report("A", expect=503)
     assert world.verdict() == "pending"
     world.report("A")

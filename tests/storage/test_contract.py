@@ -10,6 +10,7 @@ from presubmit_guard.local.memory import MemoryBus, MemoryCache, MemoryStore
 from presubmit_guard.local.servers import PUBSUB
 from presubmit_guard.local.topics import EmulatorTopics
 from presubmit_guard.storage.bus import Message
+from presubmit_guard.storage.cache import Move, Put
 from presubmit_guard.storage.pubsub import PubSubBus
 from presubmit_guard.storage.store import STAMP, Query, Write
 from tests.support import eventually
@@ -79,6 +80,22 @@ class TestStore:
             store.commit([Write("things", id, {"n": 2}, None) for id in "ba"])
         assert ids(store) == ["a"]
 
+    def test_each_write_of_a_batch_keeps_its_own_precondition(self, store):
+        stale = put(store, "a", n=1)
+        current = put(store, "a", stale, n=2)
+        other = put(store, "b", n=1)
+        versions = {"a": stale, "b": other, "c": None, "absent": stale}
+        writes = [Write("things", id, {"n": 9}, version) for id, version in versions.items()]
+        writes += [Write("things", f"z{n}", {"n": 0}, None) for n in range(600)]
+        lost, b, c, absent, *rest = store.write_each(writes)
+        found = store.get("things", list(versions)).documents
+        assert {id: each.version for id, each in found.items()} == {"a": current, "b": b, "c": c}
+        assert (lost, absent, len(list(filter(None, rest)))) == (None, None, 600)
+
+    def test_a_write_replaces_the_whole_document(self, store):
+        put(store, "a", put(store, "a", old=1), new=2)
+        assert "old" not in store.get("things", ["a"]).documents["a"].fields
+
     def test_one_of_many_racing_writers_wins(self, store):
         version = put(store, "a", n=0)
         with ThreadPoolExecutor(8) as pool:
@@ -122,10 +139,12 @@ class TestStore:
 class TestCache:
     def test_only_the_first_of_many_sets_a_flag(self, cache):
         with ThreadPoolExecutor(8) as pool:
-            results = list(pool.map(lambda _: cache.set_if_not_exists("k", b"1", LONG), range(40)))
+            results = list(
+                pool.map(lambda _: cache.set_if_not_exists(["k"], b"1", LONG)[0], range(40))
+            )
         assert results.count(True) == 1
         cache.delete("k", "absent")
-        assert cache.set_if_not_exists("k", b"1", LONG)
+        assert cache.set_if_not_exists(["k"], b"1", LONG)[0]
 
     def test_a_lease_is_deleted_by_its_holder_alone(self, cache):
         cache.put("k", b"mine", LONG)
@@ -136,13 +155,14 @@ class TestCache:
 
     def test_every_kind_of_key_expires(self, cache):
         cache.put("a", b"1", 30)
-        cache.set_if_not_exists("b", b"1", 30)
+        cache.set_if_not_exists(
+            ["b"], b"1", 30, [Put("g", b"1", 30), Move("absent", "e", ["x"], 30)]
+        )
         cache.insert_versioned({"c": (1, b"x")}, 30)
         cache.update_set("d", ["x"], LONG)
         cache.add_to_set_if_exists("d", ["y"], 30)
-        cache.move_members("absent", "e", ["x"], 30)
         cache.store_difference("f", ["x"], "absent", 30)
-        assert eventually(lambda: not any(map(cache.exists, "abcdef")))
+        assert eventually(lambda: not any(map(cache.exists, "abcdefg")))
 
     @pytest.mark.parametrize(
         ("first", "second", "kept"),
@@ -180,10 +200,10 @@ class TestCache:
 
     def test_a_difference_is_emptied_by_moving_its_members_out(self, cache):
         cache.update_set("awaited", ["old"], LONG)
-        cache.move_members("awaited", "done", ["a"], LONG)
+        cache.set_if_not_exists([], b"", LONG, [Move("awaited", "done", ["a"], LONG)])
         cache.store_difference("awaited", ["a", "b"], "done", LONG)
         assert cache.get_set("awaited", "v")[0] == {"b"}
-        cache.move_members("awaited", "done", ["b"], LONG)
+        cache.set_if_not_exists([], b"", LONG, [Move("awaited", "done", ["b"], LONG)])
         assert not cache.exists("awaited")
 
 

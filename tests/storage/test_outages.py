@@ -39,8 +39,9 @@ def connections_to(server):
         lambda store: store.query(Query(collection="things", where={}, order_by="n")),
         lambda store: store.sum("things", {}, "n"),
         lambda store: store.commit([Write("things", "a", {}, None)]),
+        lambda store: store.write_each([Write("things", "a", {}, None)]),
     ],
-    ids=["get", "query", "sum", "commit"],
+    ids=["get", "query", "sum", "commit", "write_each"],
 )
 def test_firestore_gone_is_unavailable(monkeypatch, call):
     monkeypatch.setenv("FIRESTORE_EMULATOR_HOST", f"{HOST}:{free_port()}")

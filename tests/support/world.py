@@ -29,6 +29,9 @@ class FakeClock:
     def sleep_ms(self, duration_ms):
         self.now += duration_ms
 
+    def wait(self, event, timeout_ms):
+        return event.wait(timeout_ms / 1000)
+
 
 class Died(BaseException):
     """The process is gone: nothing of the product's may catch this."""

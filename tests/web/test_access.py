@@ -29,7 +29,7 @@ ROLES = {
         *("/", "/status", "/status/commit", "/status/job", "/status/tasks", "/openapi.json"),
     ],
     Role.REPORTER: [
-        *("/api/report-job", "/api/create-tasks", "/api/report-task"),
+        *("/api/report-job", "/api/report-jobs", "/api/create-tasks", "/api/report-task"),
         *(
             f"/api/v2/{s}-subscription"
             for s in ("presubmit-luci", "postsubmit-luci", "cloud-build")

@@ -4,20 +4,23 @@ They are written in the jobs' records and then folded like any report. Every com
 waking the guard, because only the update function delivers events.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
-from presubmit_guard.errors import BadInput, Conflict, LostRace
-from presubmit_guard.gate.ingest import Ingest
+from presubmit_guard.errors import BadInput, Conflict, GuardError, LostRace
 from presubmit_guard.gate.reconcile import Reconciler
 from presubmit_guard.gate.wakeups import Wakeups
+from presubmit_guard.gate.writer import Writer
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.event import JobRequest
+from presubmit_guard.rules.facts import Record
 from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.job import Job, Rerun, with_override, with_rerun
+from presubmit_guard.rules.job import Job, with_override, with_rerun
 from presubmit_guard.rules.plan import JobRule
 from presubmit_guard.rules.progress import JobProgress, JobState
 from presubmit_guard.rules.requests import (
@@ -28,22 +31,27 @@ from presubmit_guard.rules.requests import (
     rerun_of,
 )
 from presubmit_guard.rules.text import cut, normal
-from presubmit_guard.storage.guards import no_guard
+from presubmit_guard.storage.grouping import Grouper
+from presubmit_guard.storage.guards import Guards, no_guard
 from presubmit_guard.storage.store import until_won
 
+T = TypeVar("T")
+_Changes = dict[str, Callable[[Job], Job]]  # By the job's name.
 _Chosen = list[tuple[JobRule, JobProgress]]
 
 
-class _JobChanged(Exception):
-    """A result landed after the guard was read, so the choice of jobs must be made again."""
+class _JobChanged(GuardError):
+    """A result landed after the guard was read, so what to do must be worked out again."""
 
 
 class Commands:
     def __init__(
-        self, reconciler: Reconciler, ingest: Ingest, wakeups: Wakeups, clock: Clock
+        self, reconciler: Reconciler, guards: Guards, writer: Writer, wakeups: Wakeups, clock: Clock
     ) -> None:
         self._reconciler = reconciler
-        self._ingest = ingest
+        self._guards = guards
+        self._writer = writer
+        self._showing = Grouper(self._show_all, clock)
         self._wakeups = wakeups
         self._clock = clock
 
@@ -70,13 +78,15 @@ class Commands:
         return self._rerun(commit, choose)
 
     def override_job(self, commit: Commit, name: str, by: str, reason: str) -> JobRequest:
-        guard = self._open_guard(commit)
-        rule, job = planned(guard, name)
-        override = override_of(guard.facts(), rule, job, by, reason, self._clock.now_ms())
-        self._ingest.edit(commit, [(Job(normal(name)), partial(with_override, override=override))])
+        def decide(guard: PresubmitGuard) -> tuple[int, _Changes]:
+            rule, job = planned(guard, name)
+            made = override_of(guard.facts(), rule, job, by, reason, self._clock.now_ms())
+            return job.attempt, {normal(name): partial(with_override, override=made)}
+
+        attempt, written = self._change_jobs(commit, decide, is_of_one_job=True)
         log.info("job.overridden", commit, job=name, by=by, reason=reason)
-        self._show(commit)
-        return JobRequest(name, job.attempt)
+        self._show(commit, written)
+        return JobRequest(name, attempt)
 
     def refuse_reruns(self, guard: PresubmitGuard, causes: Mapping[str, str]) -> None:
         """Note why CI will not run these jobs again, or they would wait for their deadline."""
@@ -89,51 +99,80 @@ class Commands:
             if (cause := causes.get(rule.name))
         }
         edits = [(Job(name), partial(with_rerun, rerun=each)) for name, each in refusals.items()]
-        self._ingest.edit(guard.commit, edits)
-        self._wakeups.wake(guard.commit)
+        self._writer.edit(guard.commit, edits, finished=())
 
     def _rerun(
         self, commit: Commit, choose: Callable[[PresubmitGuard], _Chosen]
     ) -> list[JobRequest]:
-        def attempt() -> list[JobRequest]:
-            guard = self._open_guard(commit)
+        def decide(guard: PresubmitGuard) -> tuple[list[JobRequest], _Changes]:
             chosen, facts, now = choose(guard), guard.facts(), self._clock.now_ms()
-            seen = {record.key: record.revision for record in guard.records or ()}
-
-            def request(rerun: Rerun, stored: Job) -> Job:
-                if stored.revision > seen.get(stored.key, 0):
-                    raise _JobChanged
-                return with_rerun(stored, rerun)
-
-            requests, edits = [], []
+            requests: list[JobRequest] = []
+            changes: _Changes = {}
             for rule, job in chosen:
                 if not job.state.is_failure:
                     requests.append(JobRequest(rule.name, job.attempt))
                 elif number := next_attempt(job):
                     requests.append(JobRequest(rule.name, number))
                     rerun = rerun_of(facts, rule, job, number, now)
-                    edits.append((Job(normal(rule.name)), partial(request, rerun)))
+                    changes[normal(rule.name)] = partial(with_rerun, rerun=rerun)
             if not requests:
                 name = chosen[0][0].name
                 raise Conflict("job_name", f'"{name}" has used all {limits.ATTEMPTS} attempts')
-            try:
-                self._ingest.edit(commit, edits)
-            except _JobChanged:
-                raise LostRace("the jobs keep changing; try again") from None
-            return requests
+            return requests, changes
 
-        requests = until_won(self._clock, attempt)
+        requests, written = self._change_jobs(commit, decide)
         log.info("jobs.rerun", commit, jobs=len(requests))
-        self._show(commit)
+        self._show(commit, written)
         return requests
 
-    def _open_guard(self, commit: Commit) -> PresubmitGuard:
-        guard = self._reconciler.update_presubmit_guard(commit).value
-        if not guard.is_planned:
-            raise no_guard(commit)
-        check_not_obsolete(guard)
-        return guard
+    def _change_jobs(
+        self,
+        commit: Commit,
+        decide: Callable[[PresubmitGuard], tuple[T, _Changes]],
+        is_of_one_job: bool = False,
+    ) -> tuple[T, list[Record]]:
+        """Make the changes that `decide` works out from the guard, unless the jobs move on."""
 
-    def _show(self, commit: Commit) -> None:
-        self._reconciler.update_presubmit_guard(commit)
+        def write(guard: PresubmitGuard) -> tuple[T, list[Record]]:
+            if not guard.is_planned:
+                raise no_guard(commit)
+            check_not_obsolete(guard)
+            answer, changes = decide(guard)
+            seen = {r.name: r.revision for r in guard.records or () if isinstance(r, Job)}
+
+            def change(stored: Job) -> Job:
+                if stored.revision > seen.get(stored.name, 0):
+                    raise _JobChanged
+                return changes[stored.name](stored)
+
+            try:
+                return answer, self._writer.edit(commit, [(Job(name), change) for name in changes])
+            except _JobChanged:
+                raise LostRace("the jobs keep changing; try again") from None
+
+        # Without runs, a job depends on its own record alone, and the write checks that one.
+        guard = self._guards.require(commit).value if is_of_one_job else None
+        if guard and guard.records is not None and not guard.following:
+            with suppress(LostRace):
+                return write(guard)
+        return until_won(self._clock, lambda: write(self._reconciled(commit)))
+
+    def _reconciled(self, commit: Commit, written: Sequence[Record] = ()) -> PresubmitGuard:
+        return self._showing.submit((commit, written))
+
+    def _show(self, commit: Commit, written: Sequence[Record]) -> None:
+        self._reconciled(commit, written)
         self._wakeups.wake(commit)
+
+    def _show_all(
+        self, asked: list[tuple[Commit, Sequence[Record]]]
+    ) -> list[PresubmitGuard | Exception]:
+        """One reconcile answers all the commands that wait on its guard."""
+        guards: dict[Commit, PresubmitGuard | Exception] = {}
+        for commit in dict.fromkeys(commit for commit, _ in asked):
+            written = [record for each, records in asked if each == commit for record in records]
+            try:
+                guards[commit] = self._reconciler.update_presubmit_guard(commit, written).value
+            except GuardError as error:
+                guards[commit] = error
+        return [guards[commit] for commit, _ in asked]

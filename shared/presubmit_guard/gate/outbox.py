@@ -4,12 +4,15 @@ An event stays owed, and its guard due, until the topic has accepted it. So each
 least once, and always under the id it was stored with.
 """
 
+from collections.abc import Sequence
+
 import msgspec
 from msgspec.structs import replace
 
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import Unavailable
+from presubmit_guard.rules.event import Event
 from presubmit_guard.rules.guard import PresubmitGuard
 from presubmit_guard.storage.bus import Bus, Message
 from presubmit_guard.storage.events import Events
@@ -28,15 +31,22 @@ class Outbox:
         self._topic = topic
         self._clock = clock
 
-    def deliver(self, stored: Versioned[PresubmitGuard]) -> Versioned[PresubmitGuard]:
+    def deliver(
+        self, stored: Versioned[PresubmitGuard], at_hand: Sequence[Event] = ()
+    ) -> Versioned[PresubmitGuard]:
+        """Events that are `at_hand` are not read back."""
+        known = {event.sequence: event for event in at_hand}
         guard, delivered = stored.value, stored.value.delivered
         stop_at = self._clock.now_ms() + _BUDGET_MS
         try:
             while delivered < guard.sequence and self._clock.now_ms() < stop_at:
                 last = min(guard.sequence, delivered + _EVENTS_PER_PUBLISH)
+                batch = range(delivered + 1, last + 1)
+                if unread := [sequence for sequence in batch if sequence not in known]:
+                    known |= {e.sequence: e for e in self._events.read(guard.commit, unread)}
                 messages = [
                     Message(msgspec.json.encode(each), {"type": each.type.value, "repo": each.repo})
-                    for each in self._events.read(guard.commit, range(delivered + 1, last + 1))
+                    for each in map(known.__getitem__, batch)
                 ]
                 self._bus.publish(self._topic, messages)
                 delivered = last

@@ -13,12 +13,19 @@ from presubmit_guard.clock import Clock
 from presubmit_guard.gate.snapshot import with_current_records
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.event import Event
+from presubmit_guard.rules.facts import Record
 from presubmit_guard.rules.fold import fold
 from presubmit_guard.rules.guard import Following, PresubmitGuard, Verdict
 from presubmit_guard.storage.events import event_write
 from presubmit_guard.storage.guards import Guards, no_guard
 from presubmit_guard.storage.records import Records, Stamped
 from presubmit_guard.storage.store import Versioned, Write, until_won
+
+
+class Reconciled(Versioned[PresubmitGuard], frozen=True):
+    """The guard as it now stands, with its records. It may be one without a plan."""
+
+    events: Sequence[Event] = ()  # Those that this reconcile recorded.
 
 
 class Reconciler:
@@ -31,21 +38,21 @@ class Reconciler:
         self._clock = clock
         self._is_followed = is_followed
 
-    def update_presubmit_guard(self, commit: Commit) -> Versioned[PresubmitGuard]:
-        """The guard as it now stands, with its records. It may be one without a plan."""
+    def update_presubmit_guard(self, commit: Commit, written: Sequence[Record] = ()) -> Reconciled:
+        """`written` are records that the caller has just stored, which then need not be read."""
 
-        def attempt() -> Versioned[PresubmitGuard]:
+        def attempt() -> Reconciled:
             stored, read_time = self._guards.read(commit)
             if stored is None:
                 raise no_guard(commit)
-            guard, events, found = self.folded(stored.value, read_time)
+            guard, events, found = self.folded(stored.value, read_time, written=written)
             if guard == replace(stored.value, records=guard.records):
-                return Versioned(guard, stored.version)
-            written = self.write(guard, stored.version, read_time, events)
-            oldest = min((each.stamp for each in found), default=None)
+                return Reconciled(guard, stored.version)
+            stored = self.write(guard, stored.version, read_time, events)
+            oldest = min((each.stamp for each in found if each.stamp), default=None)
             lag_ms = oldest and self._clock.now_ms() - oldest // 1000
             log.info("guard.updated", commit, verdict=guard.verdict, jobs=len(found), lag_ms=lag_ms)
-            return written
+            return Reconciled(stored.value, stored.version, events)
 
         return until_won(self._clock, attempt)
 
@@ -67,16 +74,22 @@ class Reconciler:
         return Versioned(self.folded(stored.value, read_time)[0], stored.version)
 
     def folded(
-        self, guard: PresubmitGuard, read_time: int, before: PresubmitGuard | None = None
+        self,
+        guard: PresubmitGuard,
+        read_time: int,
+        before: PresubmitGuard | None = None,
+        written: Sequence[Record] = (),
     ) -> tuple[PresubmitGuard, list[Event], list[Stamped]]:
         following = guard.following or Following()
         guard = replace(
             guard, following=following if self._is_followed(guard.commit.repo) else None
         )
         found: list[Stamped] = []
+        had_records = guard.records is not None and before is None
         if guard.is_planned:
-            guard, found = with_current_records(guard, self._records, read_time)
-        return *fold(guard, self._clock.now_ms(), before), found
+            guard, found = with_current_records(guard, self._records, read_time, written)
+        changed = [each.record for each in found] if had_records and guard.has_all_records else None
+        return *fold(guard, self._clock.now_ms(), before, changed), found
 
     def write(
         self,

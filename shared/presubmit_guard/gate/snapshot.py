@@ -18,14 +18,23 @@ _LOOK_BACK_US = 500_000  # Finds most late records without reading all of them.
 
 
 def with_current_records(
-    guard: PresubmitGuard, records: Records, read_time: int
+    guard: PresubmitGuard, records: Records, read_time: int, written: Sequence[Record] = ()
 ) -> tuple[PresubmitGuard, list[Stamped]]:
-    """Also returns the records that were new to the guard."""
+    """Also returns the records that were new to the guard. Those `written` before the read need
+    no query, if nothing else has changed."""
     total = records.revision_sum(guard.commit, read_time)
     if total == (0 if guard.records is None else guard.revision_sum):
         return replace(guard, records=guard.records or ()), []
     known = {record.key: record for record in guard.records or ()}
-    found: list[Stamped] = []
+    found = [
+        Stamped(r.brief(), 0)
+        for r in written
+        if r.revision > known.get(r.key, r).revision or r.key not in known
+    ]
+    if found and guard.records is not None:
+        current = known | {each.record.key: each.record for each in found}
+        if accounts_for_all(sum(record.revision for record in current.values()), total):
+            return replace(guard, records=tuple(current.values()), revision_sum=total), found
     # A stamp precedes its commit, so a record can turn up behind the watermark.
     stamps = (guard.watermark, guard.watermark - _LOOK_BACK_US, 0) if known else (0,)
     for stamp in stamps if guard.has_all_records else ():

@@ -35,7 +35,7 @@ class Updates:
             began = self._clock.now_ms()
             stored = self._reconciler.update_presubmit_guard(commit)
             self._wakeups.pace(commit, awaited_now(stored.value))
-            guard = self._outbox.deliver(stored).value
+            guard = self._outbox.deliver(stored, stored.events).value
         if (due := guard.follow_due) is not None and due <= self._clock.now_ms():
             self._follow_ups.request(commit)
         if len(self._last_began) >= _REMEMBERED_GUARDS:

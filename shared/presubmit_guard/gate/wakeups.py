@@ -5,8 +5,9 @@ run at once, side by side; no verdict changes and no call fails.
 """
 
 import uuid
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import compress
 
 import msgspec
 
@@ -15,7 +16,7 @@ from presubmit_guard.clock import Clock
 from presubmit_guard.errors import CacheDown, Unavailable
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.storage.bus import Bus, Message
-from presubmit_guard.storage.cache import Cache
+from presubmit_guard.storage.cache import Cache, Move, Put
 
 # Set: a wake-up is on its way, and its reconcile has not read the guard yet.
 DIRTY = "presubmit_guard_dirty"
@@ -52,14 +53,29 @@ class Wakeups:
         self._topic = topic
         self._clock = clock
 
-    def wake(self, commit: Commit, finished_jobs: Collection[str] = ()) -> None:
+    def wake(self, commit: Commit) -> None:
         """See that a reconcile starts after this moment, publishing only if none is on its way."""
+        if self.flag({commit: ()}):
+            self.send(commit)
+
+    def flag(
+        self, finished: Mapping[Commit, Collection[str]], first: Sequence[Put] = ()
+    ) -> list[Commit]:
+        """Mark these guards dirty, and these jobs of theirs finished. Returns those for which the
+        caller must `send` a wake-up."""
+        moves = [
+            Move(_key(_AWAITED, commit), _key(_FINISHED, commit), jobs, _LEASE_TTL_MS)
+            for commit, jobs in finished.items()
+            if jobs
+        ]
+        flags = [_key(DIRTY, commit) for commit in finished]
         with suppress(CacheDown):
-            if finished_jobs:
-                awaited, finished = _key(_AWAITED, commit), _key(_FINISHED, commit)
-                self._cache.move_members(awaited, finished, finished_jobs, _LEASE_TTL_MS)
-            if not self._cache.set_if_not_exists(_key(DIRTY, commit), b"1", DIRTY_TTL_MS):
-                return
+            if flags or first:
+                are_new = self._cache.set_if_not_exists(flags, b"1", DIRTY_TTL_MS, [*first, *moves])
+                return list(compress(finished, are_new))
+        return list(finished)
+
+    def send(self, commit: Commit) -> None:
         try:
             self.publish([commit])
         except Unavailable:
@@ -83,7 +99,7 @@ class Wakeups:
             return self._clock.now_ms() < give_up_at
 
         with suppress(CacheDown):
-            while not self._cache.set_if_not_exists(lease, token, _LEASE_TTL_MS) and pause():
+            while not self._cache.set_if_not_exists([lease], token, _LEASE_TTL_MS)[0] and pause():
                 pass
             while self._cache.exists(_key(_AWAITED, commit)) and pause():
                 pass
@@ -119,7 +135,9 @@ class FollowUps:
     def request(self, commit: Commit) -> None:
         """If this fails the guard stays due, and the sweep comes back to it."""
         with suppress(CacheDown):
-            if not self._cache.set_if_not_exists(_key(_FOLLOWING, commit), b"1", _FOLLOWING_TTL_MS):
+            if not self._cache.set_if_not_exists(
+                [_key(_FOLLOWING, commit)], b"1", _FOLLOWING_TTL_MS
+            )[0]:
                 return
         try:
             message = Message(msgspec.json.encode(Follow(commit.repo, commit.sha)))

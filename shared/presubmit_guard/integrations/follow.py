@@ -5,7 +5,7 @@ stays due until a round has ended during which it had no news, or a slow `succes
 a reopening.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.gate.reconcile import Reconciler
 from presubmit_guard.gate.wakeups import FollowUps, Wakeups
-from presubmit_guard.integrations.system import FollowedSystem, Notice, SystemFailed
+from presubmit_guard.integrations.system import FollowedSystem, SystemFailed
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.guard import Following, PresubmitGuard
 from presubmit_guard.storage.guards import Guards
@@ -41,13 +41,13 @@ class Follower:
         self._wakeups = wakeups
         self._clock = clock
 
-    def take(self, notice: Notice) -> None:
-        self._system.take(notice)
+    def take(self, notices: Sequence[bytes]) -> None:
+        self._system.take(notices)
 
     def run(self, commit: Commit) -> None:
         stop_at = self._clock.now_ms() + _BUDGET_MS
         try:
-            stored = self._reconciler.update_presubmit_guard(commit)
+            stored: Versioned[PresubmitGuard] = self._reconciler.update_presubmit_guard(commit)
             for _ in range(_ROUNDS):
                 if self._is_due(stored.value.follow_due) and self._clock.now_ms() < stop_at:
                     stored = self._round(stored)

@@ -1,9 +1,9 @@
 """What the service asks of a CI system. An adapter translates and stores, and judges nothing."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from presubmit_guard.errors import Unavailable
 from presubmit_guard.rules.commit import Commit
@@ -29,12 +29,7 @@ class Notice(Struct, frozen=True):
     """Work that needs calls to the system. It waits on a topic, and comes back to `take`."""
 
     data: bytes
-
-
-class Queued(Struct, frozen=True, tag="github"):
-    """A notice as it waits on the topic."""
-
-    notice: Raw
+    batch: str | None = None  # Notices with the same one may come back together.
 
 
 class Ignored(Struct, frozen=True):
@@ -65,7 +60,8 @@ class FollowedSystem(CiSystem):
     `SystemFailed`."""
 
     @abstractmethod
-    def take(self, notice: Notice) -> None: ...
+    def take(self, notices: Sequence[bytes]) -> None:
+        """Act on the data of one notice, or of several with the same `batch`."""
 
     @abstractmethod
     def poll(self, guard: PresubmitGuard) -> None:

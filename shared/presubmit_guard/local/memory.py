@@ -3,11 +3,13 @@
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import LostRace
 from presubmit_guard.storage.bus import Message
+from presubmit_guard.storage.cache import Move, Put
 from presubmit_guard.storage.store import FORMAT, STAMP, Document, Query, Snapshot, Write
 
 _HISTORY_US = 600 * 1_000_000
@@ -74,6 +76,15 @@ class MemoryStore:
                     del versions[0]
             return version
 
+    def write_each(self, writes: Sequence[Write], *, stamp: int | None = None) -> list[int | None]:
+        versions: list[int | None] = []
+        for write in writes:
+            try:
+                versions.append(self.commit([write], stamp=stamp))
+            except LostRace:
+                versions.append(None)
+        return versions
+
     def now(self) -> int:
         self._time = max(self._time + 1, self._clock.now_ms() * 1000)
         return self._time
@@ -123,12 +134,19 @@ class MemoryCache:
             if isinstance(value, frozenset) and not value:
                 del self.entries[key]
 
-    def set_if_not_exists(self, key: str, value: bytes, ttl_ms: int) -> bool:
+    def set_if_not_exists(
+        self, keys: Sequence[str], value: bytes, ttl_ms: int, first: Sequence[Put | Move] = ()
+    ) -> list[bool]:
         with self._lock:
-            if self.exists(key):
-                return False
-            self.put(key, value, ttl_ms)
-            return True
+            for each in first:
+                if isinstance(each, Put):
+                    self.put(each.key, each.value, each.ttl_ms)
+                else:
+                    self._move(each)
+            absent = [not self.exists(key) for key in keys]
+            for key in compress(keys, absent):
+                self.put(key, value, ttl_ms)
+            return absent
 
     def delete(self, *keys: str) -> None:
         with self._lock:
@@ -161,16 +179,15 @@ class MemoryCache:
                 self.update_set(key, members, ttl_ms)
             return exists
 
-    def move_members(self, source: str, target: str, members: Collection[str], ttl_ms: int) -> None:
-        with self._lock:
-            if held := self._members(source):
-                left_ms = self.entries[source][1] - self._clock.now_ms()
-                self.put(source, held.difference(members), left_ms)
-            self.update_set(target, members, ttl_ms)
-
     def store_difference(self, key: str, members: Collection[str], minus: str, ttl_ms: int) -> None:
         with self._lock:
             self.put(key, frozenset(members) - self._members(minus), ttl_ms)
+
+    def _move(self, move: Move) -> None:
+        if held := self._members(move.source):
+            left_ms = self.entries[move.source][1] - self._clock.now_ms()
+            self.put(move.source, held.difference(move.members), left_ms)
+        self.update_set(move.target, move.members, move.ttl_ms)
 
     def _value(self, key: str) -> Any:
         value, expiry = self.entries.get(key, (None, 0))

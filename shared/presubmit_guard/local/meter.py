@@ -58,9 +58,16 @@ class Meter:
         return total
 
     def commit(self, writes: Sequence[Write]) -> int:
+        self._count_writes(writes)
+        return self._store.commit(writes)
+
+    def write_each(self, writes: Sequence[Write]) -> list[int | None]:
+        self._count_writes(writes)
+        return self._store.write_each(writes)
+
+    def _count_writes(self, writes: Sequence[Write]) -> None:
         # Counted even if refused, in case Google bills that too.
         self.add(writes=len(writes), **Counter(f"writes.{write.collection}" for write in writes))
-        return self._store.commit(writes)
 
     def publish(self, topic: str, messages: Sequence[Message]) -> None:
         self._bus.publish(topic, messages)

@@ -4,14 +4,14 @@ Every state and count is derived afresh from the records. The verdict is that of
 that has not passed, so it does not depend on the order in which reports came.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.event import Event, EventType, JobRequest, event_id
-from presubmit_guard.rules.facts import Facts
+from presubmit_guard.rules.facts import Facts, Record
 from presubmit_guard.rules.guard import (
     Following,
     PresubmitGuard,
@@ -19,12 +19,13 @@ from presubmit_guard.rules.guard import (
     StageState,
     Verdict,
 )
-from presubmit_guard.rules.plan import DISCOVERED, Stage
+from presubmit_guard.rules.job import Job
+from presubmit_guard.rules.plan import DISCOVERED, JobRule, Stage
 from presubmit_guard.rules.progress import JobProgress, JobState, Moment, advance
 from presubmit_guard.rules.proposal import PROPOSING_EVENTS
 from presubmit_guard.rules.requests import runs_to_repeat
 from presubmit_guard.rules.standing import Note, Why
-from presubmit_guard.rules.text import cut, fingerprint
+from presubmit_guard.rules.text import cut, fingerprint, normal
 
 # A lost webhook must not look like a timeout, so a followed guard's deadline waits for a poll,
 # and this long at most.
@@ -50,16 +51,24 @@ class _Transition(Struct, frozen=True):
 
 
 def fold(
-    guard: PresubmitGuard, now: int, before: PresubmitGuard | None = None
+    guard: PresubmitGuard,
+    now: int,
+    before: PresubmitGuard | None = None,
+    changed: Sequence[Record] | None = None,
 ) -> tuple[PresubmitGuard, list[Event]]:
     """`guard` holds the records to judge. `before` is the guard as it is stored, if its plan or
-    its proposals have just been changed."""
+    its proposals have just been changed. `changed` are the records that are new since it was last
+    folded, if that is known. It only saves work."""
     before = before or guard
     now = max(now, guard.updated)  # A machine whose clock lags must not undo a timeout.
     facts = guard.facts()
     transitions: list[_Transition] = []
     if guard.is_planned and not guard.is_frozen:
-        guard, transitions = _judged(guard, facts, now)
+        touched = None
+        # A run bears on many jobs, and a job's own record on that job alone.
+        if changed is not None and not (facts.runs or guard.plan.discoveries or guard.is_obsolete):
+            touched = {normal(each.name) for each in changed if isinstance(each, Job)}
+        guard, transitions = _judged(guard, facts, now, touched)
     guard = replace(guard, is_frozen=guard.is_obsolete, marked=False)
     if (guard.plan, guard.stages, guard.is_obsolete) != (
         before.plan,
@@ -87,12 +96,16 @@ def fold(
 
 
 def _judged(
-    guard: PresubmitGuard, facts: Facts, now: int
+    guard: PresubmitGuard, facts: Facts, now: int, touched: Collection[str] | None
 ) -> tuple[PresubmitGuard, list[_Transition]]:
     overdue = now
     if guard.following:
         overdue = min(now, max(guard.following.polled, now - _POLL_GRACE_MS))
-    moment = Moment(now, 0, may_retry=False) if guard.is_obsolete else Moment(now, overdue)
+    moment = (
+        Moment(now, 0, may_retry=False)
+        if guard.is_obsolete
+        else Moment(now, overdue, touched=touched)
+    )
     guard = _with_discovered(guard, facts)
     judged = _advanced(guard, facts, moment)
     if judged.any_job_has(Why.BLOCKED) and (retried := runs_to_repeat(judged, facts)):
@@ -166,8 +179,17 @@ def _advance_stage(
         state = StageState.FAILED if late else StageState.RUNNING
         return StageProgress(state=state, since=since, started=old.started)
 
+    touched = moment.touched if (now is None) == (old.state is StageState.WAITING) else None
+
+    def is_unchanged(rule: JobRule, job: JobProgress) -> bool:
+        if touched is None or job.note or job.override or normal(rule.name) in touched:
+            return False
+        return job.since is None or (job.deadline(rule) or 0) > moment.overdue
+
     jobs = tuple(
-        advance(rule, job, facts.job(rule.name), facts.standings(rule), moment)
+        job
+        if is_unchanged(rule, job)
+        else advance(rule, job, facts.job(rule.name), facts.standings(rule), moment)
         for rule, job in old.each_job(stage)
     )
     required = [job for rule, job in zip(stage.jobs, jobs, strict=True) if not rule.allow_failure]

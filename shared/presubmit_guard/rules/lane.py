@@ -209,8 +209,11 @@ def replaces(new: Result, old: Result, skip_clears: bool) -> bool:
         return old.kind is Kind.SKIPPED
     if new.kind is Kind.FAILED:
         return True
-    if new.is_partial and old.kind is not Kind.PASSED and new.attempt.run is not old.attempt.run:
-        return False  # The twin that was carried over may be the one that did not pass there.
+    if new.attempt.run is not old.attempt.run and (
+        (new.is_partial and old.kind not in (Kind.PASSED, Kind.SKIPPED))
+        or (new.kind in _SKIPS and old.kind is Kind.FAILED)
+    ):
+        return False  # The twin that was carried over or skipped may be the one that went wrong.
     if new.kind is Kind.CANCELLED:
         return old.kind in (Kind.CANCELLED, Kind.SKIPPED) or (old.kind is Kind.PASSED and new.began)
     if old.kind is Kind.FAILED and new.ran < old.ran:

@@ -85,6 +85,7 @@ class Moment(Struct, frozen=True):
     now: int | None  # None in a stage whose turn has not come: no clock runs in it.
     overdue: int  # A deadline up to this time has run out.
     may_retry: bool = True
+    touched: Collection[str] | None = None  # The only jobs whose records have changed, if known.
     retried_runs: Collection[int] = ()  # A re-run of these will repeat what their failures blocked.
 
 

@@ -18,7 +18,7 @@ _FAILURES = {
 }
 # Each follows a job's name. `{}` stands for the note's detail, which is a user's text.
 _NOTES = {
-    Why.APPROVAL: "awaits approval of its run, and its clock is stopped",
+    Why.APPROVAL: "awaits approval of its run, for up to 30 days",
     Why.ASKING: "has run again, and GitHub is being asked which base that run was for",
     Why.BLOCKED: "was skipped, which the failure of {} may have caused",
     Why.NOT_CREATED: "was never created, so correct its name in the plan. Its run created {}",
@@ -33,7 +33,7 @@ _NOTES = {
     Why.DRAFT: "waits while the pull request is a draft: mark it ready for review",
     Why.NO_CHECK: "never came from the App {}: check its name, and that App's slug",
     Why.NO_STATUS: "never came: check its name, and the App's Commit statuses permission",
-    Why.NOT_STARTED: "never started, as after a push made with GITHUB_TOKEN: close and reopen, or "
+    Why.NOT_STARTED: "never started, perhaps as GITHUB_TOKEN made the push: close and reopen, or "
     "push again",
     Why.NOT_TESTED: "is needed, and none runs for this commit, so it is not tested: add a trigger, "
     "or override this",

@@ -1,5 +1,8 @@
 """One attempt of a post-merge build. Every change raises `revision_id` by one."""
 
+from collections.abc import Iterable
+from operator import attrgetter
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -83,6 +86,12 @@ def apply_report(task: Task | None, report: TaskReport, now: int) -> tuple[Task,
 def delete(task: Task | None, key: TaskKey, now: int) -> Task:
     """A task that does not exist yet gets a tombstone too: its creation may be on its way."""
     return _revised(task, replace(task or create(NewTask(key=key), now), deleted=True))
+
+
+def newest_first(tasks: Iterable[Task]) -> tuple[Task, ...]:
+    """As they are served: ties are in order of name, and tombstones are left out."""
+    by_name = sorted((task for task in tasks if not task.deleted), key=attrgetter("name"))
+    return tuple(sorted(by_name, key=attrgetter("create_time", "attempt"), reverse=True))
 
 
 def _revised(old: Task | None, new: Task) -> Task:

@@ -3,6 +3,23 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
+from msgspec import Struct
+
+
+class Put(Struct, frozen=True):
+    key: str
+    value: bytes
+    ttl_ms: int
+
+
+class Move(Struct, frozen=True):
+    """Add one or more members to the Set `target`, and take any of them out of `source`."""
+
+    source: str
+    target: str
+    members: Collection[str]
+    ttl_ms: int
+
 
 class Cache(Protocol):
     def get(self, keys: Sequence[str]) -> list[bytes | None]: ...
@@ -11,7 +28,10 @@ class Cache(Protocol):
 
     def put(self, key: str, value: bytes, ttl_ms: int) -> None: ...
 
-    def set_if_not_exists(self, key: str, value: bytes, ttl_ms: int) -> bool: ...
+    def set_if_not_exists(
+        self, keys: Sequence[str], value: bytes, ttl_ms: int, first: Sequence[Put | Move] = ()
+    ) -> list[bool]:
+        """Whether each key was set. The changes in `first` share its round trip."""
 
     def delete(self, *keys: str) -> None: ...
 
@@ -27,9 +47,6 @@ class Cache(Protocol):
         """Add one or more members, creating the Set if need be."""
 
     def add_to_set_if_exists(self, key: str, members: Collection[str], ttl_ms: int) -> bool: ...
-
-    def move_members(self, source: str, target: str, members: Collection[str], ttl_ms: int) -> None:
-        """Add one or more members to `target`, whether or not `source` held them."""
 
     def store_difference(self, key: str, members: Collection[str], minus: str, ttl_ms: int) -> None:
         """Replace the Set at `key` by those of one or more members not in the Set at `minus`."""

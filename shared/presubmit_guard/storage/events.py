@@ -1,5 +1,7 @@
 """The collection `events`. Each is a document of its own, so no backlog can outgrow its guard."""
 
+from collections.abc import Sequence
+
 from msgspec import msgpack
 
 from presubmit_guard.rules.commit import Commit
@@ -13,7 +15,7 @@ class Events:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def read(self, commit: Commit, sequences: range) -> list[Event]:
+    def read(self, commit: Commit, sequences: Sequence[int]) -> list[Event]:
         ids = [event_id(commit, sequence) for sequence in sequences]
         found = self._store.get(EVENTS, ids).documents
         return [found[id].unpack("event", Event) for id in ids]

@@ -1,36 +1,58 @@
-"""The store on Firestore."""
+"""The store on Firestore.
 
-from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+Requests are built, and answers read, as plain protobuf. The library's friendlier client spends
+more CPU on its wrappers than the whole of a report otherwise takes.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
+import grpc
 from google.api_core import exceptions
 from google.api_core.retry import Retry, if_exception_type
 from google.auth.exceptions import GoogleAuthError
-from google.cloud import firestore
+from google.cloud.firestore_v1 import types
+from google.cloud.firestore_v1.services.firestore import FirestoreClient
+from google.cloud.firestore_v1.services.firestore.transports import FirestoreGrpcTransport
 
 from presubmit_guard.errors import LostRace, Unavailable
 from presubmit_guard.storage.store import FORMAT, STAMP, Document, Query, Snapshot, Write
 
 T = TypeVar("T")
 
-_EPOCH = datetime.fromtimestamp(0, UTC)
-_MICROSECOND = timedelta(microseconds=1)
-
 # The client's own retry ignores its timeout on a broken stream, so whole calls are retried
 # here instead. A call ends within the sum of the two timeouts.
-_CALL: dict[str, Any] = {"timeout": 6.0, "retry": Retry(predicate=lambda _: False)}
+_TIMEOUT_S = 6.0
 _RETRY = Retry(
     if_exception_type(exceptions.ServiceUnavailable, exceptions.InternalServerError),
     initial=0.1,
     timeout=1.5,
 )
 _LOST_RACE = (exceptions.FailedPrecondition, exceptions.Conflict, exceptions.NotFound)
+_CHANNEL_OPTIONS = [
+    ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.max_receive_message_length", -1),
+    ("SingleThreadedUnaryStream", 1),  # Otherwise each document of an answer changes threads.
+]
+_WRITES_PER_BATCH = 500
+_BYTES_PER_BATCH = 8 * 1024 * 1024  # Of a request's 10 MiB.
+_Filter = types.StructuredQuery.FieldFilter.Operator
 
 
 class FirestoreStore:
     def __init__(self, project: str, database: str) -> None:
-        self._client = firestore.Client(project=project, database=database)
+        self._database = f"projects/{project}/databases/{database}"
+        self._root = f"{self._database}/documents"
+        metadata = [("google-cloud-resource-prefix", self._database)]
+        if emulator := os.environ.get("FIRESTORE_EMULATOR_HOST"):
+            channel = grpc.insecure_channel(emulator, _CHANNEL_OPTIONS)
+            metadata.append(("authorization", "Bearer owner"))
+        else:
+            channel = FirestoreGrpcTransport.create_channel(options=_CHANNEL_OPTIONS)
+        self._client: Any = FirestoreClient(transport=FirestoreGrpcTransport(channel=channel))
+        self._options = {"timeout": _TIMEOUT_S, "retry": None, "metadata": metadata}
 
     def get(
         self,
@@ -40,61 +62,113 @@ class FirestoreStore:
         select: tuple[str, ...] | None = None,
         read_time: int | None = None,
     ) -> Snapshot:
-        references = [self._client.document(collection, id) for id in ids]
-        fields, at = select and ("format", *select), _time(read_time)
-        found = _call(lambda: list(self._client.get_all(references, fields, read_time=at, **_CALL)))
-        documents = {each.id: _document(each) for each in found if each.exists}
-        return Snapshot(documents, _microseconds(found[0].read_time))
+        names = [f"{self._root}/{collection}/{id}" for id in ids]
+        request = types.BatchGetDocumentsRequest.pb()(database=self._database, documents=names)
+        if select:
+            request.mask.field_paths.extend(("format", *select))
+        found = self._read(
+            self._client.batch_get_documents, types.BatchGetDocumentsRequest, request, read_time
+        )
+        documents = (_document(each.found) for each in found if each.HasField("found"))
+        return Snapshot({each.id: each for each in documents}, _microseconds(found[0].read_time))
 
     def query(self, query: Query, *, read_time: int | None = None) -> list[Document]:
-        order = query.order_by
-        encode = _time if order == STAMP else lambda value: value
+        request = types.RunQueryRequest.pb()(parent=self._root)
+        built, order = request.structured_query, query.order_by
+        bounds = {_Filter.GREATER_THAN: query.above, _Filter.LESS_THAN_OR_EQUAL: query.up_to}
+        ranges = [
+            (order, operator, bound) for operator, bound in bounds.items() if bound is not None
+        ]
+        _filter(built, query.collection, query.where, ranges)
         direction = "DESCENDING" if query.descending else "ASCENDING"
-        built = self._filtered(query.collection, query.where).order_by(order, direction=direction)
-        for operator, bound in (">", query.above), ("<=", query.up_to):
-            if bound is not None:
-                built = built.where(filter=firestore.FieldFilter(order, operator, encode(bound)))
+        built.order_by.add(field={"field_path": order}, direction=direction)
         if query.start_after:
             value, id = query.start_after
-            built = built.order_by("__name__", direction=direction).start_after([encode(value), id])
+            built.order_by.add(field={"field_path": "__name__"}, direction=direction)
+            _put(built.start_at.values.add(), order, value)
+            built.start_at.values.add(reference_value=f"{self._root}/{query.collection}/{id}")
         if query.limit:
-            built = built.limit(query.limit)
-        if query.select:
-            built = built.select(("format", *query.select))
-        found = _call(lambda: list(built.stream(read_time=_time(read_time), **_CALL)))
-        return [_document(each) for each in found]
+            built.limit.value = query.limit
+        for field in ("format", *query.select) if query.select else ():
+            built.select.fields.add(field_path=field)
+        found = self._read(self._client.run_query, types.RunQueryRequest, request, read_time)
+        return [_document(each.document) for each in found if each.HasField("document")]
 
     def sum(
         self, collection: str, where: Mapping[str, str], field: str, *, read_time: int | None = None
     ) -> int:
-        total = self._filtered(collection, where).sum(field)
-        return int(_call(lambda: total.get(read_time=_time(read_time), **_CALL))[0][0].value)
+        request = types.RunAggregationQueryRequest.pb()(parent=self._root)
+        built = request.structured_aggregation_query
+        _filter(built.structured_query, collection, where, [])
+        built.aggregations.add(alias="total", sum={"field": {"field_path": field}})
+        found = self._read(
+            self._client.run_aggregation_query, types.RunAggregationQueryRequest, request, read_time
+        )
+        [total] = [
+            each.result.aggregate_fields["total"] for each in found if each.HasField("result")
+        ]
+        return int(total.integer_value or total.double_value)
 
     def commit(self, writes: Sequence[Write]) -> int:
-        batch = self._client.batch()
+        request = types.CommitRequest.pb()(database=self._database)
         for write in writes:
-            reference = self._client.document(write.collection, write.id)
-            fields = {**write.fields, "format": FORMAT, STAMP: firestore.SERVER_TIMESTAMP}
-            if write.version is None:
-                batch.create(reference, fields)
-            else:
-                unchanged = self._client.write_option(last_update_time=_time(write.version))
-                batch.update(reference, fields, unchanged)
+            self._fill(request.writes.add(), write)
 
         def commit() -> int:
             try:
-                return _microseconds(batch.commit(**_CALL)[0].update_time)
+                answer = self._client.commit(types.CommitRequest.wrap(request), **self._options)
             except _LOST_RACE as error:
-                raise LostRace(f"Firestore kept refusing a write: {error.message}") from error
+                raise LostRace(
+                    "Firestore kept refusing a write, as others were writing too"
+                ) from error
+            return _microseconds(type(answer).pb(answer).write_results[0].update_time)
 
         return _call(commit)
 
-    def _filtered(self, collection: str, where: Mapping[str, object]) -> Any:
-        query: Any = self._client.collection(collection)
-        for field, value in where.items():
-            operator = "in" if isinstance(value, tuple) else "=="
-            query = query.where(filter=firestore.FieldFilter(field, operator, value))
-        return query
+    def write_each(self, writes: Sequence[Write]) -> list[int | None]:
+        versions: list[int | None] = []
+        for request in self._batches(writes):
+            wrapped = types.BatchWriteRequest.wrap(request)
+            answer = types.BatchWriteResponse.pb(
+                _call(partial(self._client.batch_write, wrapped, **self._options))
+            )
+            versions += (
+                None if status.code else _microseconds(result.update_time)
+                for status, result in zip(answer.status, answer.write_results, strict=True)
+            )
+        return versions
+
+    def _batches(self, writes: Sequence[Write]) -> Iterator[Any]:
+        request, size = None, 0
+        for write in writes:
+            if request is None:
+                request, size = types.BatchWriteRequest.pb()(database=self._database), 0
+            self._fill(added := request.writes.add(), write)
+            size += added.ByteSize()
+            if len(request.writes) == _WRITES_PER_BATCH or size > _BYTES_PER_BATCH:
+                yield request
+                request = None
+        if request is not None:
+            yield request
+
+    def _fill(self, message: Any, write: Write) -> None:
+        message.update.name = f"{self._root}/{write.collection}/{write.id}"
+        fields = message.update.fields
+        for name, value in write.fields.items():
+            _put(fields[name], name, value)
+        fields["format"].integer_value = FORMAT
+        message.update_transforms.add(field_path=STAMP, set_to_server_value="REQUEST_TIME")
+        if write.version is None:
+            message.current_document.exists = False
+        else:
+            _put_time(message.current_document.update_time, write.version)
+
+    def _read(self, method: Any, kind: Any, request: Any, read_time: int | None) -> list[Any]:
+        if read_time is not None:
+            _put_time(request.read_time, read_time)
+        return _call(
+            lambda: [type(each).pb(each) for each in method(kind.wrap(request), **self._options)]
+        )
 
 
 def _call(call: Callable[[], T]) -> T:
@@ -104,16 +178,50 @@ def _call(call: Callable[[], T]) -> T:
         raise Unavailable("Firestore is unavailable; try again") from error
 
 
-def _document(snapshot: Any) -> Document:
-    fields = snapshot.to_dict()
-    if STAMP in fields:
-        fields[STAMP] = _microseconds(fields[STAMP])
-    return Document(snapshot.id, fields, _microseconds(snapshot.update_time))
+def _filter(
+    query: Any, collection: str, where: Mapping[str, object], ranges: Sequence[tuple[str, Any, int]]
+) -> None:
+    query.from_.add(collection_id=collection)
+    equal = [
+        (f, _Filter.IN if isinstance(v, tuple) else _Filter.EQUAL, v) for f, v in where.items()
+    ]
+    for field, operator, value in (*equal, *ranges):
+        query.where.composite_filter.op = types.StructuredQuery.CompositeFilter.Operator.AND
+        test = query.where.composite_filter.filters.add().field_filter
+        test.field.field_path, test.op = field, operator
+        _put(test.value, field, value)
 
 
-def _microseconds(time: datetime) -> int:
-    return (time - _EPOCH) // _MICROSECOND
+def _put(message: Any, field: str, value: object) -> None:
+    if isinstance(value, str):
+        message.string_value = value
+    elif isinstance(value, bytes):
+        message.bytes_value = value
+    elif isinstance(value, int) and field == STAMP:
+        _put_time(message.timestamp_value, value)
+    elif isinstance(value, int):
+        message.integer_value = value
+    elif isinstance(value, tuple):
+        for each in value:
+            _put(message.array_value.values.add(), field, each)
+    else:
+        message.null_value = 0
 
 
-def _time(microseconds: int | None) -> datetime | None:
-    return None if microseconds is None else _EPOCH + microseconds * _MICROSECOND
+def _document(message: Any) -> Document:
+    fields = {}
+    for name, value in message.fields.items():
+        kind = value.WhichOneof("value_type")
+        held = None if kind == "null_value" else getattr(value, kind)
+        fields[name] = _microseconds(held) if kind == "timestamp_value" else held
+    return Document(message.name.rpartition("/")[2], fields, _microseconds(message.update_time))
+
+
+def _microseconds(time: Any) -> int:
+    return int(time.seconds * 1_000_000 + time.nanos // 1000)
+
+
+def _put_time(time: Any, microseconds: int) -> None:
+    time.SetInParent()  # Or the epoch itself would count as no time at all.
+    time.seconds, rest = divmod(microseconds, 1_000_000)
+    time.nanos = rest * 1000

@@ -6,7 +6,7 @@ Every query here needs its index in terraform/indexes.json.
 """
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar, cast
 
 from msgspec import Struct, msgpack
@@ -48,16 +48,25 @@ class Records:
     def read(self, commit: Commit, blanks: Sequence[R]) -> list[Versioned[R]]:
         """For each of these blank records, the stored one with its key, or else the blank."""
         ids = [record_id(commit, blank) for blank in blanks]
-        found = self._store.get(JOBS, list(dict.fromkeys(ids))).documents if ids else {}
-        return [
-            Versioned(cast(R, _whole(found[id])), found[id].version)
+        found = self.by_id(dict(zip(ids, blanks, strict=True)))
+        return [found[id] for id in ids]
+
+    def by_id(self, blanks: Mapping[str, R]) -> dict[str, Versioned[R]]:
+        found = self._store.get(JOBS, list(blanks)).documents if blanks else {}
+        return {
+            id: Versioned(cast(R, _whole(found[id])), found[id].version)
             if id in found
             else Versioned(blank, None)
-            for blank, id in zip(blanks, ids, strict=True)
-        ]
+            for id, blank in blanks.items()
+        }
 
-    def write(self, commit: Commit, records: Iterable[Versioned[R]]) -> int:
-        """In order, and in one commit unless they are very large. Returns the last version."""
+    def write_each(self, records: Sequence[tuple[Commit, Versioned[Record]]]) -> list[int | None]:
+        """Each one's new version, or None if it lost its race."""
+        writes = [_write(commit, each.value, each.version) for commit, each in records]
+        return self._store.write_each(writes) if writes else []
+
+    def write(self, commit: Commit, records: Iterable[Versioned[R]]) -> None:
+        """In order, and in one commit unless they are very large."""
         writes: list[Write] = []
         size = 0
         for each in records:
@@ -67,7 +76,7 @@ class Records:
                 self._store.commit(writes)
                 writes, size = [], own
             writes.append(write)
-        return self._store.commit(writes)
+        self._store.commit(writes)
 
     def briefs(self, commit: Commit, blanks: Sequence[Record], read_time: int) -> list[Stamped]:
         if not blanks:

@@ -16,6 +16,7 @@ from redis.retry import Retry
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import CacheDown
+from presubmit_guard.storage.cache import Move, Put
 
 _TIMEOUT_S = 0.5
 REST_MS = 5000
@@ -77,8 +78,21 @@ class RedisCache:
     def put(self, key: str, value: bytes, ttl_ms: int) -> None:
         self._send(("SET", key, value, "PX", ttl_ms))
 
-    def set_if_not_exists(self, key: str, value: bytes, ttl_ms: int) -> bool:
-        return bool(self._send(("SET", key, value, "NX", "PX", ttl_ms))[0])
+    def set_if_not_exists(
+        self, keys: Sequence[str], value: bytes, ttl_ms: int, first: Sequence[Put | Move] = ()
+    ) -> list[bool]:
+        commands: list[tuple[Any, ...]] = []
+        for each in first:
+            if isinstance(each, Put):
+                commands.append(("PSETEX", each.key, each.ttl_ms, each.value))
+            else:
+                commands.append(("SREM", each.source, *each.members))
+                commands.append(("SADD", each.target, *each.members))
+                commands.append(("PEXPIRE", each.target, each.ttl_ms))
+        sets = [("SET", key, value, "NX", "PX", ttl_ms) for key in keys]
+        # Atomic, so that a Set is never left without its expiry.
+        answers = self._send(*commands, *sets, atomic=any(isinstance(each, Move) for each in first))
+        return list(map(bool, answers[len(commands) :]))
 
     def delete(self, *keys: str) -> None:
         self._send(("DEL", *keys))
@@ -104,14 +118,6 @@ class RedisCache:
 
     def add_to_set_if_exists(self, key: str, members: Collection[str], ttl_ms: int) -> bool:
         return bool(self._send(("EVAL", _ADD_TO_SET_IF_EXISTS, 1, key, ttl_ms, *members))[0])
-
-    def move_members(self, source: str, target: str, members: Collection[str], ttl_ms: int) -> None:
-        self._send(
-            ("SREM", source, *members),
-            ("SADD", target, *members),
-            ("PEXPIRE", target, ttl_ms),
-            atomic=True,
-        )
 
     def store_difference(self, key: str, members: Collection[str], minus: str, ttl_ms: int) -> None:
         self._send(

@@ -98,6 +98,10 @@ class Store(Protocol):
     def commit(self, writes: Sequence[Write]) -> int:
         """All or nothing. Returns the documents' new version, or raises `LostRace`."""
 
+    def write_each(self, writes: Sequence[Write]) -> list[int | None]:
+        """One for each document, in no order, and each under its own precondition. Returns each
+        one's new version, or None if it may not have been made."""
+
 
 def until_won(clock: Clock, read_and_write: Callable[[], T]) -> T:
     """Start a read and its conditional write again for as long as it loses, within a budget."""

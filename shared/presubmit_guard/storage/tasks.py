@@ -22,6 +22,12 @@ class TaskRecords:
     def __init__(self, store: Store) -> None:
         self._store = store
 
+    def create(self, tasks: Mapping[TaskKey, Task]) -> Tasks:
+        """Write them all without a read, or raise `LostRace` if any of them exists."""
+        writes = [Write(TASKS, key.id, _fields(key, task), None) for key, task in tasks.items()]
+        self._store.commit(writes)
+        return {write.id: task for write, task in zip(writes, tasks.values(), strict=True)}
+
     def change(
         self, keys: Sequence[TaskKey], change: Callable[[TaskKey, Task | None], Task]
     ) -> Tasks:

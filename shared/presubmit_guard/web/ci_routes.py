@@ -3,20 +3,18 @@
 from collections.abc import Sequence
 from functools import partial
 
-import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 from werkzeug import Request
 
 from presubmit_guard.gate.ingest import Ingest
+from presubmit_guard.integrations.notices import Notices
 from presubmit_guard.integrations.system import (
     CiSystem,
     Delivery,
     Ignored,
     JobReport,
     Notice,
-    Queued,
 )
-from presubmit_guard.storage.bus import Bus, Message
 from presubmit_guard.tasks.service import TaskService
 from presubmit_guard.web.access import Role
 from presubmit_guard.web.route import Call, Route, read_body
@@ -29,13 +27,12 @@ class Received(Struct, frozen=True, omit_defaults=True):
 
 class CiRoutes:
     def __init__(
-        self, systems: Sequence[CiSystem], ingest: Ingest, tasks: TaskService, bus: Bus, topic: str
+        self, systems: Sequence[CiSystem], ingest: Ingest, tasks: TaskService, notices: Notices
     ) -> None:
         self._systems = systems
         self._ingest = ingest
         self._tasks = tasks
-        self._bus = bus
-        self._topic = topic
+        self._notices = notices
 
     def routes(self) -> list[Route]:
         return [
@@ -58,9 +55,7 @@ class CiRoutes:
             case Ignored():
                 return Received("ignored", parsed.cause), 200
             case Notice():
-                self._bus.publish(
-                    self._topic, [Message(msgspec.json.encode(Queued(Raw(parsed.data))))]
-                )
+                self._notices.put(parsed)
                 return Received("accepted"), 202
             case JobReport():
                 return Received(

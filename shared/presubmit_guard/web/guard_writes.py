@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from presubmit_guard.errors import BadInput
 from presubmit_guard.fields import (
     AtCommit,
     InRepo,
@@ -12,18 +13,19 @@ from presubmit_guard.fields import (
     Sha,
 )
 from presubmit_guard.gate.commands import Commands
-from presubmit_guard.gate.ingest import Ingest
+from presubmit_guard.gate.ingest import BadReport, Ingest, Recorded
 from presubmit_guard.gate.planning import Planning
 from presubmit_guard.plans.spec import CountEvent, StageSpec, to_stages
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.event import JobRequest
+from presubmit_guard.rules.job import Report
 from presubmit_guard.rules.plan import Plan, check_plan
 from presubmit_guard.rules.status import Outcome
 from presubmit_guard.rules.text import bounded, cut
 from presubmit_guard.storage.guards import Guards
 from presubmit_guard.web.access import Role
 from presubmit_guard.web.guard_reads import GuardView, find_commit, view_guard
-from presubmit_guard.web.reports import ReportJob, why_stale
+from presubmit_guard.web.reports import ReportEntry, ReportJob, ReportJobs, why_stale
 from presubmit_guard.web.route import Call, Route
 
 
@@ -40,6 +42,18 @@ class PlanPresubmit(AtCommit, frozen=True, kw_only=True):
 class Reported(Struct, frozen=True, omit_defaults=True):
     outcome: Outcome
     detail: str | None = None
+
+
+class AllReported(Struct, frozen=True):
+    results: list[Reported]
+
+
+def _reported(entry: ReportEntry, report: Report, recorded: Recorded) -> Reported:
+    if recorded.outcome is Outcome.STALE:
+        return Reported(recorded.outcome, why_stale(report.execution, recorded.job))
+    if entry.url and not report.execution.details.url:
+        return Reported(recorded.outcome, f"url: left out, as it is over {limits.URL_BYTES} bytes")
+    return Reported(recorded.outcome)
 
 
 class RerunAllFailedJobs(InRepo, frozen=True, kw_only=True):
@@ -90,6 +104,7 @@ class GuardWrites:
             for path, role, takes, handler in (
                 ("plan-presubmit", Role.PLANNER, PlanPresubmit, self.plan_presubmit),
                 ("report-job", Role.REPORTER, ReportJob, self.report_job),
+                ("report-jobs", Role.REPORTER, ReportJobs, self.report_jobs),
                 ("rerun-failed-job", Role.PLANNER, RerunFailedJob, self.rerun_failed_job),
                 (
                     "rerun-all-failed-jobs",
@@ -122,14 +137,20 @@ class GuardWrites:
     def report_job(self, call: Call, body: ReportJob) -> Reported:
         """Record a CI system's word on one attempt of one job."""
         commit, report = body.commit(call.default_repo), body.report()
-        [recorded] = self._ingest.mark_conclusion(commit, [report])
-        if recorded.outcome is Outcome.STALE:
-            return Reported(recorded.outcome, why_stale(report.execution, recorded.job))
-        if body.url and not report.execution.details.url:
-            return Reported(
-                recorded.outcome, f"url: left out, as it is over {limits.URL_BYTES} bytes"
-            )
-        return Reported(recorded.outcome)
+        return _reported(body, report, self._ingest.mark_conclusion(commit, [report])[0])
+
+    def report_jobs(self, call: Call, body: ReportJobs) -> AllReported:
+        """Record many reports of one commit, in order. If one is invalid, none is stored."""
+        commit = body.commit(call.default_repo)
+        reports: list[Report] = []
+        try:
+            for entry in body.reports:
+                reports.append(entry.report())
+            recorded = self._ingest.mark_conclusion(commit, reports)
+        except BadInput as error:
+            index = error.index if isinstance(error, BadReport) else len(reports)
+            raise BadInput(f"reports[{index}].{error.field}", error.cause) from None
+        return AllReported(list(map(_reported, body.reports, reports, recorded)))
 
     def rerun_failed_job(self, call: Call, body: RerunFailedJob) -> Rescheduled:
         """Ask for a failed job's next attempt. An unfinished job gets no further one."""

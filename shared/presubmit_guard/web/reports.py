@@ -1,8 +1,22 @@
 """A report as a request gives it, and what the answer says of one that does not count."""
 
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
 from presubmit_guard.errors import BadInput
-from presubmit_guard.fields import AtCommit, AttemptNumber, Name, Number, StatusText, Time
+from presubmit_guard.fields import (
+    AtCommit,
+    AttemptNumber,
+    Name,
+    Number,
+    Repo,
+    Sha,
+    StatusText,
+    Time,
+)
 from presubmit_guard.rules import limits
+from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.job import API, Details, Execution, Job, Lane, Report, latest_attempts
 from presubmit_guard.rules.status import Status
 from presubmit_guard.rules.text import bounded, cut, whole_or_none
@@ -10,7 +24,7 @@ from presubmit_guard.rules.text import bounded, cut, whole_or_none
 _EARLIEST_MS = 10**11  # In 1973. As seconds it is the year 5138.
 
 
-class ReportJob(AtCommit, frozen=True, kw_only=True):
+class ReportEntry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     job_name: Name
     status: StatusText
     attempt: AttemptNumber | None = None
@@ -61,6 +75,19 @@ class ReportJob(AtCommit, frozen=True, kw_only=True):
             build_id=cut(build_id, limits.NAME_BYTES) or None,
             build_number=self.build_number,
         )
+
+
+class ReportJob(ReportEntry, frozen=True, kw_only=True):
+    repo: Repo | None = None
+    owner: str | None = None
+    sha: Sha
+
+    def commit(self, default_repo: str | None) -> Commit:
+        return AtCommit(repo=self.repo, owner=self.owner, sha=self.sha).commit(default_repo)
+
+
+class ReportJobs(AtCommit, frozen=True, kw_only=True):
+    reports: Annotated[list[ReportEntry], Meta(max_length=limits.REPORTS_PER_REQUEST)]
 
 
 def _optional(field: str, text: str | None, max_bytes: int) -> str:

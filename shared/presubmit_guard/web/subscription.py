@@ -9,7 +9,7 @@ from presubmit_guard.gate.sweep import Sweep, SweepNow
 from presubmit_guard.gate.update import Updates
 from presubmit_guard.gate.wakeups import Follow, Wake
 from presubmit_guard.integrations.follow import Follower
-from presubmit_guard.integrations.system import Notice, Queued
+from presubmit_guard.integrations.notices import Queued
 from presubmit_guard.parsing import parse_json, parse_text
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.storage.bus import Push
@@ -41,7 +41,7 @@ class Subscription:
                 commit = Commit.parse(message.repo, message.sha)
                 self._follower.run(commit)
             else:
-                self._follower.take(Notice(bytes(message.notice)))
+                self._follower.take(message.notices())
         except BadInput as error:
             log.warning("message.malformed", commit, cause=error)
         except NotFound:

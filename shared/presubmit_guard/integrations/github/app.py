@@ -1,6 +1,6 @@
 """The GitHub App in the update function: it acts on webhooks' notices and follows guards."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from urllib.parse import quote
 
@@ -36,7 +36,7 @@ from presubmit_guard.integrations.github.proposals import Proposals
 from presubmit_guard.integrations.github.reruns import Reruns
 from presubmit_guard.integrations.github.runs import Runs
 from presubmit_guard.integrations.github.webhook import GitHubWebhook
-from presubmit_guard.integrations.system import FollowedSystem, Notice
+from presubmit_guard.integrations.system import FollowedSystem
 from presubmit_guard.parsing import parse_json
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.guard import PresubmitGuard
@@ -86,16 +86,17 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
         self._reruns = Reruns(client, self._runs, self._proposals, commands, clock)
         self._check = Check(client, checks, histories, settings, clock)
 
-    def take(self, notice: Notice) -> None:
+    def take(self, notices: Sequence[bytes]) -> None:
         """An error refuses the message, and Pub/Sub brings it again."""
-        told: GitHubNotice = parse_json(notice.data, GitHubNotice, "notice")  # type: ignore[arg-type]
+        told: GitHubNotice = parse_json(notices[0], GitHubNotice, "notice")  # type: ignore[arg-type]
         commit = Commit.parse(told.commit.repo, told.commit.sha)
         if not self._settings.uses_github(commit.repo):
             raise BadInput("repo", f"{commit.repo} is not among this deployment's repositories")
         try:
             match told:
                 case JobChanged():
-                    self._runs.job_changed(commit, told.job)
+                    more = (parse_json(each, JobChanged, "notice").job for each in notices[1:])
+                    self._runs.jobs_changed(commit, [told.job, *more])
                 case RunChanged():
                     self._runs.run_changed(commit, told.run, told.workflow)
                     self._find_lost_proposal(commit, told.run)

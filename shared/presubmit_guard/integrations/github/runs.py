@@ -61,17 +61,20 @@ class Runs:
         self._cache = cache
         self._clock = clock
 
-    def job_changed(self, commit: Commit, job: WorkflowJob) -> None:
+    def jobs_changed(self, commit: Commit, jobs: Sequence[WorkflowJob]) -> None:
+        """All of one attempt."""
+        job, told = jobs[0], to_run_jobs(jobs, listed=False)
         runs, key = [], _stored_key(commit, job.run_id, job.run_attempt)
-        is_held = job.status == "waiting"  # For an environment. No webhook of its run says so.
+        # No webhook of a run says that it awaits an environment.
+        is_held = any(each.status == "waiting" for each in jobs)
         with suppress(CacheDown):
             if not is_held and self._cache.exists(key):
-                return self._ingest.record_runs(commit, [], to_run_jobs([job], listed=False))
+                return self._ingest.record_runs(commit, [], told)
         stored = self._stored(commit, job.run_id)
         if is_held or not stored.attempt(job.run_attempt):
             run = self._ask(commit, job.run_id, job.run_attempt)
             runs.append(self._described(commit, run, stored))
-        self._ingest.record_runs(commit, runs, to_run_jobs([job], listed=False))
+        self._ingest.record_runs(commit, runs, told)
         with suppress(CacheDown):
             self._cache.put(key, b"1", _STORED_TTL_MS)
         return None

@@ -84,7 +84,7 @@ def _lines(guard: PresubmitGuard, logs: Mapping[str, str], page: str | None) -> 
         yield f"{_code(guard.plan.problem)}\n"
     for change in guard.plan.unaccepted:
         yield "### This pull request changes the gate"
-        yield from (f"- It {_code(line)}" for line in change.lines)
+        yield from (f"- {_code(line)}" for line in change.lines)
         yield f"- and {change.unlisted} more\n" if change.unlisted else ""
         yield "A maintainer or an admin can press **Accept gate change**.\n"
     if guard.has_too_many_jobs:

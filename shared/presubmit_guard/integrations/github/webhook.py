@@ -194,10 +194,15 @@ class GitHubWebhook(CiSystem):
         if (notice := event.notice(settings)) is None:
             return Ignored()
         log.info("github.webhook", notice.commit, kind=kind, action=event.action)
-        return Notice(msgspec.json.encode(notice))
+        batch = (
+            f"{repo}:{notice.job.run_id}:{notice.job.run_attempt}"
+            if isinstance(notice, JobChanged)
+            else None
+        )
+        return Notice(msgspec.json.encode(notice), batch)
 
 
 def _verify(secret: str | None, body: bytes, signature: str) -> None:
-    expected = secret and f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}"
+    expected = secret and f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}"
     if not expected or not hmac.compare_digest(expected.encode(), signature.encode()):
         raise Unauthenticated("X-Hub-Signature-256", "is missing or does not match the body")

@@ -1,0 +1,32 @@
+"""Putting notices on their topic. Concurrent webhooks share one call, and like ones a message."""
+
+import msgspec
+from msgspec import Raw, Struct
+
+from presubmit_guard.clock import Clock
+from presubmit_guard.integrations.system import Notice
+from presubmit_guard.storage.bus import Bus, Message
+from presubmit_guard.storage.grouping import Grouper
+
+
+class Queued(Struct, frozen=True, omit_defaults=True, tag="github"):
+    notice: Raw
+    more: tuple[Raw, ...] = ()  # Of the same batch.
+
+    def notices(self) -> list[bytes]:
+        return [bytes(each) for each in (self.notice, *self.more)]
+
+
+class Notices:
+    def __init__(self, bus: Bus, topic: str, clock: Clock) -> None:
+        self._bus = bus
+        self._topic = topic
+        self.put = Grouper(self._publish, clock).submit
+
+    def _publish(self, notices: list[Notice]) -> list[None]:
+        batches: dict[str | int, list[Raw]] = {}
+        for at, each in enumerate(notices):
+            batches.setdefault(each.batch or at, []).append(Raw(each.data))
+        queued = (Queued(first, tuple(more)) for first, *more in batches.values())
+        self._bus.publish(self._topic, [Message(msgspec.json.encode(each)) for each in queued])
+        return [None] * len(notices)
