@@ -28,11 +28,17 @@ _log_url = click.option("--log-url", help="Where the job's log can be read.")
 def plan(
     session: Session, file: BinaryIO, check: bool, pr: int | None, author: str | None, replace: bool
 ) -> None:
-    """Plan a commit from a YAML or JSON file. Every job is required, whatever its `paths`."""
+    """Plan a commit from a YAML or JSON file.
+
+    Every job is required, whatever its `paths` and `events`. A file with `workflows` or `checks`
+    is for the GitHub App, and can only be checked here.
+    """
     import msgspec
 
     from presubmit_guard.cli.context import github_event
-    from presubmit_guard.plans.plan_file import read_plan_file
+    from presubmit_guard.cli.explanation import source_of
+    from presubmit_guard.errors import BadInput
+    from presubmit_guard.plans.plan_file import PLAN_FILE, read_plan_file
     from presubmit_guard.plans.spec import to_spec
 
     parsed = read_plan_file(file.read(), file.name).plan
@@ -42,6 +48,28 @@ def plan(
         f"  {stage.name}: {'jobs not known yet' if stage.jobs is None else len(stage.jobs)}"
         for stage in parsed.stages
     ]
+    if parsed.discoveries:
+        [found] = parsed.discoveries
+        if not check:  # Planning the stages alone could pass a commit that the rest would fail.
+            raise BadInput(
+                file.name,
+                "only the GitHub App can apply `workflows` and `checks`, so nothing was planned. "
+                f"Commit the file as {PLAN_FILE}, or send one of `stages` alone",
+            )
+        lines = [f"{file.name} is valid. Only the GitHub App can apply it."]
+        if found.workflows:
+            listed = "all" if found.workflows == ("*",) else ", ".join(found.workflows)
+            lines.append(f"Workflows: {listed}")
+        if found.checks:
+            lines += ["Checks:", *(f"  {c.rule.name} ({source_of(c)})" for c in found.checks)]
+        checks = [
+            {"name": c.rule.name, "app": c.lane.workflow}
+            if c.lane.workflow
+            else {"status": c.rule.name}
+            for c in found.checks
+        ]
+        body |= {"workflows": found.workflows, "checks": checks}
+        return session.answer(body, *lines, *(["Jobs by stage:", *sizes] if sizes else []))
     if check:
         return session.answer(body, f"{file.name} is valid. Jobs by stage:", *sizes)
     pr = pr or github_event("pull_request", "number")

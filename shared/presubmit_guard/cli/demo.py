@@ -40,6 +40,12 @@ def sample_plan() -> Plan:
 
 
 def expected_verdict(plan: Plan, failing: tuple[str, ...]) -> str:
+    if plan.discoveries:
+        raise BadInput(
+            "--plan",
+            "the demo cannot play `workflows` or `checks`, which only the GitHub App can apply. "
+            "Give it a file of `stages` alone, or try `presubmit-guard explain`",
+        )
     if any(stage.jobs is None for stage in plan.stages):
         raise BadInput("--plan", "the demo needs every stage's list of jobs, and one is null")
     rules = {rule.name: rule for rule in plan.rules()}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 from presubmit_guard.cli.commands import COMMANDS
+from presubmit_guard.cli.offline import OFFLINE_COMMANDS
 from presubmit_guard.errors import GuardError, NoGuard
 
 if TYPE_CHECKING:
@@ -35,7 +36,9 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Commands,
+    commands=[*COMMANDS, *OFFLINE_COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="presubmit-guard")
 def main() -> None:

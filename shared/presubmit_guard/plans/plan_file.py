@@ -44,12 +44,23 @@ _Events = Annotated[
     list[Literal["pull_request", "merge_group"]],
     Meta(min_length=1, description="Require it only for these."),
 ]
+_AllowFailure = Annotated[bool | None, Meta(description="Its failure does not block a merge.")]
+_AllowSkip = Annotated[
+    bool | None, Meta(description="A skip passes, unless a failure may have caused it.")
+]
+_Timeout = Annotated[Minutes | None, Meta(description="It fails if it has no result in this time.")]
+_MaxAttempts = Annotated[
+    AttemptNumber | None, Meta(description="A failure is retried, up to this many tries in all.")
+]
+_SkipClears = Annotated[
+    bool | None, Meta(description="A later skip replaces a failure, as when a label is taken off.")
+]
 
 
 class _Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    allow_failure: bool | None = None
-    allow_skip: bool | None = None
-    timeout_minutes: Minutes | None = None
+    allow_failure: _AllowFailure = None
+    allow_skip: _AllowSkip = None
+    timeout_minutes: _Timeout = None
 
     def options(self, jobs: str) -> Options:
         timeout_ms = milliseconds(self.timeout_minutes) if self.timeout_minutes else None
@@ -67,17 +78,19 @@ class RuleEntry(_Options, frozen=True, kw_only=True):
     """Options for the jobs whose name matches `jobs`, in which `*` stands for any text."""
 
     jobs: Name
-    max_attempts: AttemptNumber | None = None
-    skip_clears: bool | None = None
+    max_attempts: _MaxAttempts = None
+    skip_clears: _SkipClears = None
 
 
 class JobEntry(_Options, frozen=True, kw_only=True):
     """A job with options. An Actions job is called `<workflow name> / <job name>`."""
 
     name: Name
-    max_attempts: AttemptNumber | None = None
-    skip_clears: bool | None = None
-    paths: _Patterns | None = None
+    max_attempts: _MaxAttempts = None
+    skip_clears: _SkipClears = None
+    paths: Annotated[
+        _Patterns | None, Meta(description="Require it only if a changed file matches.")
+    ] = None
     events: _Events | None = None
 
 
@@ -86,8 +99,8 @@ class CheckEntry(_Options, frozen=True, kw_only=True):
     counts while it is there, and is not waited for."""
 
     name: Name | None = None
-    app: Name | None = None
-    status: Name | None = None
+    app: Annotated[Name | None, Meta(description="The App's slug, such as `codecov`.")] = None
+    status: Annotated[Name | None, Meta(description="A commit status's context.")] = None
     events: _Events | None = None
 
 
@@ -96,24 +109,44 @@ class StageEntry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     name: Name
     jobs: Annotated[list[str | JobEntry], Meta(max_length=limits.PLANNED_JOBS)] | None
-    timeout_minutes: Minutes | None = None
+    timeout_minutes: Annotated[
+        Minutes | None, Meta(description="For its jobs that give none of their own.")
+    ] = None
 
 
 class PlanFileContent(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What a commit must pass before it merges."""
 
-    workflows: (
-        Annotated[_Patterns, Meta(description="`all`, or patterns of file names.")] | None
-    ) = None
-    checks: Annotated[tuple[CheckEntry, ...], Meta(max_length=limits.CHECKS)] = ()
-    rules: Annotated[tuple[RuleEntry, ...], Meta(max_length=limits.RULES)] = ()
-    stages: Annotated[tuple[StageEntry, ...], Meta(max_length=limits.STAGES)] = ()
+    workflows: Annotated[
+        _Patterns | None,
+        Meta(description='Those that count: `all`, or file patterns such as ["*", "!a.yml"].'),
+    ] = None
+    checks: Annotated[
+        tuple[CheckEntry, ...],
+        Meta(max_length=limits.CHECKS, description="Other Apps' checks, and commit statuses."),
+    ] = ()
+    rules: Annotated[
+        tuple[RuleEntry, ...],
+        Meta(max_length=limits.RULES, description="Options by job name. A later rule wins."),
+    ] = ()
+    stages: Annotated[
+        tuple[StageEntry, ...],
+        Meta(max_length=limits.STAGES, description="Jobs required by name, in order."),
+    ] = ()
     branches: (
         Annotated[_Patterns, Meta(description="Guarded beside the default branch.")] | None
     ) = None
-    count_events: tuple[CountEvent, ...] = ()
-    fail_fast: bool | None = None
-    cancel_obsolete: bool = False
+    count_events: Annotated[
+        tuple[CountEvent, ...],
+        Meta(description="Events whose runs count beside a pull request's own."),
+    ] = ()
+    fail_fast: Annotated[
+        bool | None,
+        Meta(description="Fail a stage at its first failure, without waiting for the rest."),
+    ] = None
+    cancel_obsolete: Annotated[
+        bool, Meta(description="Cancel the counted runs of a commit that is no longer proposed.")
+    ] = False
 
 
 class PlanFile(Struct, frozen=True):

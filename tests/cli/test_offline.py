@@ -1,0 +1,299 @@
+"""`explain` and `init`, in real git repositories."""
+
+import json
+import os
+import subprocess
+
+import pytest
+from click.testing import CliRunner
+
+from presubmit_guard.cli.main import main
+from presubmit_guard.plans.plan_file import PLAN_FILE, read_plan_file
+
+CI, DOCS = ".github/workflows/ci.yml", ".github/workflows/docs.yml"
+
+
+def workflow(on, *steps):
+    jobs = {f"job{at}": {"steps": [step]} for at, step in enumerate(steps or [{"run": "make"}])}
+    return f"on: {on}\njobs: {json.dumps(jobs)}\n"
+
+
+def git(*arguments):
+    return subprocess.run(["git", *arguments], check=True, capture_output=True, text=True).stdout
+
+
+def run(*arguments, expect=0):
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code == expect, result.output
+    return result.output
+
+
+def explained(*arguments):
+    return json.loads(run("explain", "--json", *arguments))
+
+
+def needs(*arguments):
+    found = explained(*arguments)["requirements"]
+    return {each["name"].removeprefix(".github/workflows/"): each["need"] for each in found}
+
+
+class Repository:
+    def __init__(self, root, monkeypatch):
+        self.root, self._monkeypatch = root, monkeypatch
+        monkeypatch.chdir(root)
+
+    def write(self, files):
+        for path, text in files.items():
+            (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / path).write_text(text)
+
+    def commit(self, files):
+        self.write(files)
+        git("add", ".")
+        git("commit", "-m", "Change")
+
+    def clone(self, *options):
+        git("clone", *options, self.root.as_uri(), "../clone")
+        return Repository(self.root.with_name("clone"), self._monkeypatch)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("GIT_")]:
+        monkeypatch.delenv(name)
+    (tmp_path / "config").write_text("[user]\nname = A\nemail = a@example.com\n")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
+    (tmp_path / "repo").mkdir()
+    return Repository(tmp_path / "repo", monkeypatch)
+
+
+@pytest.fixture
+def repo(folder):
+    git("init", "-b", "main")
+    docs = workflow("{pull_request: {paths: ['docs/**']}}")
+    folder.commit({CI: workflow("[pull_request, merge_group]"), DOCS: docs, "docs/a.md": "Text"})
+    return folder
+
+
+def test_the_first_try_is_on_main_without_a_plan_file(repo, monkeypatch):
+    repo.commit({".github/workflows/deploy.yml": workflow("{push: {branches: [main]}}")})
+    monkeypatch.chdir("docs")
+    text = run("explain")
+    for words in "`workflows: all`, assumed", "nothing yet", "paths docs/**", "You are on main":
+        assert words in text
+    assert needs() == {
+        "ci.yml": "required",
+        "deploy.yml": "not_required",
+        "docs.yml": "depends_on_paths",
+    }
+
+
+@pytest.mark.parametrize("how", ["untracked", "edited", "deleted", "committed"])
+def test_the_head_is_the_working_tree(repo, how):
+    git("switch", "-c", "topic")
+    repo.write({"code.py": "", ".gitignore": "*.html", "docs/ignored.html": ""})
+    assert needs()["docs.yml"] == "not_required"
+    if how == "deleted":
+        (repo.root / "docs/a.md").unlink()
+    else:
+        change = repo.commit if how == "committed" else repo.write
+        change({"docs/a.md" if how == "edited" else "docs/ä b.md": "New"})
+    assert needs()["docs.yml"] == "required"
+
+
+@pytest.mark.parametrize("staged", [True, False])
+def test_a_file_moved_out_of_a_filter_makes_its_workflow_possible(repo, staged):
+    (repo.root / "docs/a.md").rename("a.md")
+    if staged:
+        git("add", ".")
+    before = git("status", "--short"), git("count-objects")
+    assert needs()["docs.yml"] == "possible"
+    assert "Renamed: docs/a.md to a.md" in run("explain")
+    assert (git("status", "--short"), git("count-objects")) == before
+
+
+def test_what_the_base_has_done_since_is_not_this_branchs_change(repo):
+    git("branch", "topic")
+    repo.commit({"docs/a.md": "New", PLAN_FILE: "workflows: all", CI: workflow("pull_request")})
+    repo.commit({".github/workflows/new.yml": workflow("pull_request")})
+    git("switch", "topic")
+    repo.commit({"code.py": ""})
+    assert needs() == {"ci.yml": "required", "docs.yml": "not_required", "new.yml": "required"}
+    assert "does not change the gate" in run("explain")
+    assert "the check does not pass" in run("explain", "--event", "merge_group")
+
+
+def test_a_gate_change_is_listed_with_what_holds_once_it_is_accepted(repo):
+    repo.commit({PLAN_FILE: "workflows: all"})
+    repo.write({PLAN_FILE: "workflows: ['*', '!ci.yml']"})
+    (repo.root / DOCS).unlink()
+    assert explained()["gate_changes"] == [
+        f"changes {PLAN_FILE}",
+        f"takes {DOCS} out of the counted workflows",
+    ]
+    assert set(needs().values()) == {"not_required"}
+    assert "Accept gate change" in run("explain")
+
+
+def test_a_new_plan_file_is_explained_with_its_jobs_and_checks(repo):
+    plan = """
+        workflows: [ci.yml]
+        checks: [{name: cov, app: codecov, events: [pull_request]}, {status: "circle*"}]
+        stages:
+        - name: test
+          jobs: [a, {name: b, paths: docs}, {name: c, events: [merge_group]}]
+    """
+    repo.write({PLAN_FILE: plan})
+    assert "The plan file is new" in run("explain")
+    for event, required in ("pull_request", {"a", "cov"}), ("merge_group", {"a", "c"}):
+        found = needs("--event", event)
+        assert {name for name in found if found[name] == "required"} == {"ci.yml", *required}
+        assert found["circle*"] == "possible"
+
+
+@pytest.mark.parametrize("path", [PLAN_FILE, CI])
+def test_a_mistake_is_red_with_its_line(repo, path):
+    repo.write({path: "on: [\n"})
+    assert f"would be red: {path}, line" in run("explain", expect=1)
+
+
+def test_a_base_is_judged_by_its_own_file_only_if_it_is_guarded(repo):
+    repo.commit({PLAN_FILE: "workflows: [docs.yml]"})
+    git("branch", "release")
+    git("branch", "other")
+    repo.commit({PLAN_FILE: "workflows: all\nbranches: [release]"})
+    git("switch", "-c", "topic", "release")
+    assert needs("--base", "release")["ci.yml"] == "not_required"
+    assert needs("--base", "other")["ci.yml"] == "required"
+    assert "other is not guarded" in run("explain", "--base", "other")
+    assert 'no branch "nope"' in run("explain", "--base", "nope", expect=2)
+
+
+def test_the_base_is_the_remotes_default_branch_and_upstream_wins(repo):
+    git("branch", "-m", "trunk")
+    repo.commit({".github/workflows/push.yml": workflow("push")})
+    repo.clone()
+    assert (explained()["base"], needs()["push.yml"]) == ("origin/trunk", "required")
+    git("remote", "add", "-f", "upstream", repo.root.as_uri())
+    assert (explained()["base"], needs()["push.yml"]) == ("upstream/trunk", "not_required")
+    assert explained("--base", "origin/trunk")["base"] == "origin/trunk"
+
+
+def test_a_shallow_clone_works_or_says_what_to_fetch(repo):
+    git("switch", "-c", "topic")
+    repo.commit({"docs/a.md": "New"})
+    git("switch", "main")
+    repo.clone("--depth=1", "--no-single-branch")
+    assert needs()["ci.yml"] == "required"
+    git("switch", "topic")
+    assert "git fetch --unshallow origin" in run("explain", expect=2)
+    git("fetch", "--unshallow", "origin")
+    assert needs()["docs.yml"] == "required"
+
+
+def test_a_partial_clone_is_not_completed_over_the_network(repo):
+    git("config", "uploadpack.allowFilter", "true")
+    git("branch", "topic")
+    repo.commit({CI: workflow("pull_request")})
+    repo.clone("--filter=blob:none", "--branch=topic")
+    assert "git fetch --refetch --no-filter" in run("explain", expect=2)
+    git("fetch", "--refetch", "--no-filter")
+    assert needs()["ci.yml"] == "required"
+
+
+def test_a_sparse_checkout_has_deleted_nothing(repo):
+    git("sparse-checkout", "set", "docs")
+    assert needs()["ci.yml"] == "required"
+    assert explained()["changed_files"] == []
+
+
+def test_a_detached_head(repo):
+    git("switch", "--detach")
+    assert "HEAD is detached" in run("explain")
+
+
+def test_without_a_checkout_a_commit_or_git(folder, monkeypatch):
+    assert "in a git checkout" in run("explain", expect=2)
+    git("init")
+    assert "no commits yet" in run("explain", expect=2)
+    monkeypatch.setenv("PATH", "")
+    assert "needs git" in run("explain", expect=2)
+
+
+def test_over_3000_files_rule_nothing_out(repo):
+    repo.write({f"src/{n}": "" for n in range(3000)})
+    assert needs()["docs.yml"] == "not_required"
+    repo.write({"one more": ""})
+    assert needs()["docs.yml"] == "untested_without"
+    assert "Over 3,000 files" in run("explain")
+
+
+@pytest.mark.parametrize("command", [["explain"], ["explain", "--json"], ["init"]])
+def test_strangers_text_is_made_plain(repo, command):
+    repo.write({".github/workflows/labeler\x07\n##[error].yml": workflow("pull_request")})
+    text = run(*command)
+    assert "labeler" in text
+    assert "\x07" not in text
+    assert "##[" not in text
+
+
+def test_init_writes_one_line_and_keeps_an_existing_file(repo, monkeypatch):
+    monkeypatch.chdir("docs")
+    assert "queue" not in run("init")
+    assert (repo.root / PLAN_FILE).read_text().splitlines()[1:] == ["workflows: all"]
+    repo.write({PLAN_FILE: "mine"})
+    assert "--force" in run("init", expect=2)
+    assert (repo.root / PLAN_FILE).read_text() == "mine"
+    run("init", "--force")
+    assert needs()["ci.yml"] == "required"
+
+
+def test_init_works_before_the_first_commit(folder):
+    git("init")
+    assert "none would pass" in run("init")
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"uses": "upsidr/merge-gatekeeper@v1"},
+        {"uses": "poseidon/wait-for-status-checks@v1"},
+        {"uses": "wechuli/allcheckspassed@v1"},
+        {"run": "pip install presubmit-guard\npresubmit-guard wait"},
+    ],
+)
+def test_init_leaves_out_what_would_wait_for_us(repo, step):
+    call = "on: pull_request\njobs: {a: {uses: ./.github/workflows/called.yml}}"
+    files = {
+        "gate+[1].yml": workflow("pull_request", step),
+        "caller.yml": call,
+        "called.yml": workflow("workflow_call", step),
+        "deploy.yml": workflow("{push: {branches: [main]}}", step),
+        "green.yml": workflow("pull_request", {"uses": "re-actors/alls-green@v1"}),
+    }
+    repo.write({f".github/workflows/{name}": text for name, text in files.items()})
+    assert "Left out" in run("init")
+    file = read_plan_file((repo.root / PLAN_FILE).read_bytes(), PLAN_FILE)
+    assert [name for name in files if not file.selects(name)] == ["gate+[1].yml", "caller.yml"]
+
+
+def test_init_warns_if_leaving_out_a_gate_drops_other_jobs(repo):
+    repo.write({CI: workflow("pull_request", {"run": "make"}, {"run": "presubmit-guard wait"})})
+    assert "its other jobs (job0) now do not count" in run("init")
+
+
+def test_init_only_suggests_leaving_out_a_bot(repo):
+    labeler = {"uses": "actions/labeler@v5"}
+    repo.write({".github/workflows/pr.yml": workflow("pull_request_target", labeler)})
+    repo.write({CI: workflow("pull_request", labeler, {"run": "make"})})
+    assert '  workflows: ["*", "!pr.yml"]\n' in run("init")
+    assert needs()["pr.yml"] == "possible"
+
+
+def test_init_speaks_of_merge_group_only_if_a_queue_is_mentioned(repo):
+    repo.write({CI: workflow("pull_request")})
+    assert "merge_group" not in run("init")
+    repo.write({CI: "# Also for the merge queue.\n" + workflow("pull_request")})
+    assert "runs on `merge_group`" in run("init", "--force")
