@@ -1,5 +1,6 @@
 """What a running function holds: its settings, and its part of the service."""
 
+import gc
 import os
 import threading
 from collections.abc import Callable
@@ -42,4 +43,5 @@ class Runtime(Generic[T]):
         with self._lock:
             if self._built is None:
                 self._built = self._build(Wiring(self._settings, connect(self._settings)))
+                gc.freeze()  # Or every full collection would walk all the libraries again.
             return self._built

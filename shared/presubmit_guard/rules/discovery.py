@@ -113,7 +113,7 @@ class Discovered:
             executions = records[each].executions if each in records else ()
             found = [
                 Standing(lane=lane, ref=attempt.ref, status=attempt.status, started=attempt.started)
-                for attempt in latest_attempts(e for e in executions if e.lane == lane)
+                for attempt in latest_attempts([e for e in executions if e.lane == lane])
             ]
             if check.is_exact:
                 why = Note(Why.NO_CHECK, lane.workflow) if lane.workflow else Note(Why.NO_STATUS)

@@ -61,7 +61,11 @@ class Facts:
                 self._lanes[name].append(lane)
 
         self._planned = {normal(rule.name) for rule in plan.rules()}
-        self._claims = Counter(each for name in self._planned for each in self._in_lanes(name))
+        self._claims: Counter[tuple[RunLane, str]] = (
+            Counter(each for name in self._planned for each in self._in_lanes(name))
+            if self._lanes
+            else Counter()
+        )
         self.discovered = Discovered(plan, self._titles, self._claims, self._jobs, hindrances)
 
     def job(self, name: str) -> Job | None:
@@ -71,7 +75,7 @@ class Facts:
         """One for each lane that counts. Empty if nothing has been heard of the job."""
         name = normal(rule.name)
         found = list(self.discovered.standings.get(name, ()))
-        if name in self._planned:
+        if self._lanes and name in self._planned:
             found += (self._standing(lane, job, rule) for lane, job in self._in_lanes(name))
         if record := self._jobs.get(name):
             found += self._reported(record)
@@ -128,8 +132,6 @@ class Facts:
         self._jobs[name] = job
 
     def _in_lanes(self, name: str) -> list[tuple[RunLane, str]]:
-        if not self._lanes:
-            return []
         return [(lane, job) for title, job in readings(name) for lane in self._lanes.get(title, ())]
 
     def _standing(self, lane: RunLane, job: str, rule: JobRule) -> Standing:
@@ -148,10 +150,13 @@ class Facts:
 
     def _reported(self, job: Job) -> list[Standing]:
         attempts = [each for each in latest_attempts(job.executions) if not each.lane.is_check]
-        with_runs = {each.lane for each in attempts if isinstance(each.ref, str)}
-        with_runs |= {
-            API for each in attempts if each.lane.source == API.source and each.lane != API
-        }
+        if len(attempts) > 1:
+            # A scheduler may call attempt 1 queued before the run that carries it out has an id.
+            taken = {each.lane for each in attempts if isinstance(each.ref, str)}
+            taken |= {API for a in attempts if a.lane.source == API.source and a.lane != API}
+            attempts = [
+                a for a in attempts if a.ref != 1 or a.status.is_final or a.lane not in taken
+            ]
         return [
             Standing(
                 lane=each.lane,
@@ -162,8 +167,6 @@ class Facts:
                 run_id=run_of(str(each.ref)) if each.lane.source == ACTIONS else None,
             )
             for each in attempts
-            # A scheduler may call attempt 1 queued before the run that carries it out has an id.
-            if not (each.ref == 1 and not each.status.is_final and each.lane in with_runs)
             if not (each.lane.source == ACTIONS and self._is_recorded_anew(job, str(each.ref)))
         ]
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from enum import StrEnum
+from itertools import chain
 
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.facts import Facts, Record
 from presubmit_guard.rules.plan import JobRule, Plan, Stage
-from presubmit_guard.rules.progress import JobProgress, JobState
+from presubmit_guard.rules.progress import FAILURES, JobProgress, JobState
 from presubmit_guard.rules.proposal import Proposal
 from presubmit_guard.rules.standing import Why
 from presubmit_guard.rules.status import Status
@@ -108,8 +109,7 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
         return zip(self.plan.stages + discovered, self.stages, strict=True)
 
     def each_job(self) -> Iterator[tuple[JobRule, JobProgress]]:
-        for stage, progress in self.each_stage():
-            yield from progress.each_job(stage)
+        return chain.from_iterable(progress.each_job(s) for s, progress in self.each_stage())
 
     def required_jobs(self) -> Iterator[tuple[str, JobProgress]]:
         return ((rule.name, job) for rule, job in self.each_job() if not rule.allow_failure)
@@ -148,11 +148,14 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
 
     @property
     def remaining_jobs(self) -> int:
-        return sum(job.state is JobState.AWAITED for _, job in self.required_jobs())
+        return self._required_states().count(JobState.AWAITED)
 
     @property
     def failed_jobs(self) -> int:
-        return sum(job.state.is_failure for _, job in self.required_jobs())
+        return sum(map(self._required_states().count, FAILURES))
+
+    def _required_states(self) -> list[JobState]:
+        return [job.state for rule, job in self.each_job() if not rule.allow_failure]
 
     @property
     def check_run_id(self) -> int:

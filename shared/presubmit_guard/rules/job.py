@@ -7,7 +7,7 @@ no attempt, which joins whichever is the latest when it arrives.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from operator import attrgetter
 
@@ -146,11 +146,16 @@ def key_of(lane: Lane, ref: int | str) -> int:
     return fingerprint(ref) if stands_alone else fingerprint(lane, ref)
 
 
-def latest_attempts(executions: Iterable[Execution]) -> list[Attempt]:
+def latest_attempts(executions: Sequence[Execution]) -> list[Attempt]:
     """In each lane, the highest numbered attempt and the run that started last.
 
     Nothing says which of those two is the later, so both stand.
     """
+    if len(executions) == 1 and not executions[0].history_only:  # As nearly every job has.
+        [only] = executions
+        return [
+            Attempt(only.lane or API, only.ref, only.status, only.run_started, only.attempt or 1)
+        ]
     sequences: defaultdict[tuple[Lane, bool], dict[int | str, list[Execution]]] = defaultdict(dict)
     for each in executions:
         sequences[each.lane or API, not each.run_id].setdefault(each.ref, []).append(each)

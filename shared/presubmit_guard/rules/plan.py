@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -78,12 +79,17 @@ class Discovery(Stored, frozen=True, kw_only=True):
     ready_at: int | None = None
 
     def selects(self, workflow_path: str) -> bool:
-        return Names([workflow_path.rpartition("/")[2]]).any_match(github_filter(self.workflows))
+        return is_selected(self.workflows, workflow_path.rpartition("/")[2])
 
     @property
     def named_workflows(self) -> list[str]:
         """The paths of those that are selected by their whole name."""
         return [WORKFLOWS_FOLDER + w for w in self.workflows if set(w).isdisjoint("!*?+[\\")]
+
+
+@lru_cache(maxsize=4096)
+def is_selected(patterns: tuple[str, ...], file_name: str) -> bool:
+    return Names([file_name]).any_match(github_filter(patterns))
 
 
 class GateChange(Stored, frozen=True):

@@ -31,11 +31,14 @@ class JobState(StrEnum):
 
     @property
     def is_failure(self) -> bool:
-        return self is JobState.FAILED or self.is_timeout
+        return self in FAILURES
 
     @property
     def is_timeout(self) -> bool:
         return self in (JobState.TIMED_OUT, JobState.NEVER_STARTED)
+
+
+FAILURES = JobState.FAILED, JobState.TIMED_OUT, JobState.NEVER_STARTED
 
 
 class Retries(Stored, frozen=True, array_like=True):

@@ -21,7 +21,7 @@ class Status(StrEnum):
     @classmethod
     def parse(cls, text: str, field: str = "status") -> "Status":
         try:
-            return _SPELLINGS[re.sub(r"[\s_-]", "", text).lower()]
+            return _SPELLINGS.get(text) or _SPELLINGS[re.sub(r"[\s_-]", "", text).lower()]
         except KeyError:
             raise BadInput(field, f"{text[:40]!r} is none of {', '.join(cls)}") from None
 
@@ -31,7 +31,7 @@ class Status(StrEnum):
 
     @property
     def always_passes(self) -> bool:
-        return self in (Status.SUCCEEDED, Status.NEUTRAL)
+        return self in _PASSES
 
     @property
     def is_failure(self) -> bool:
@@ -40,9 +40,11 @@ class Status(StrEnum):
 
     @property
     def is_final(self) -> bool:
-        return self not in (Status.NEW, Status.IN_PROGRESS)
+        return self not in _UNFINISHED
 
 
+_UNFINISHED = Status.NEW, Status.IN_PROGRESS
+_PASSES = Status.SUCCEEDED, Status.NEUTRAL
 _RANKS = {status: rank for rank, status in enumerate(Status)}
 _SPELLINGS = {status.replace(" ", "").lower(): status for status in Status} | {
     "queued": Status.NEW,

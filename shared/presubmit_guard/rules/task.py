@@ -22,7 +22,7 @@ class TaskKey(Struct, frozen=True):
         return digest(self.commit.repo, self.commit.sha, self.name, self.attempt)
 
 
-class Task(Stored, frozen=True, kw_only=True, gc=False):
+class Task(Stored, frozen=True, kw_only=True):
     name: str
     sha: str
     attempt: int
