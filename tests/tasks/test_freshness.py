@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 from presubmit_guard.rules.task import TaskKey
-from presubmit_guard.tasks.cache import payload_key, set_key, trust_key
+from presubmit_guard.tasks.cache import payload_key, set_key, token_key, trust_key
 from tests.support.world import COMMIT, Died, World
 
 NAMES = ["a", "a_1", "b"]
 ORDER = [None, "New", "In Progress", "Succeeded", "Failed", "deleted"]
-KEYS = [set_key(COMMIT), trust_key(COMMIT), *(payload_key(TaskKey(COMMIT, n).id) for n in NAMES)]
+KEYS = [set_key(COMMIT), trust_key(COMMIT), token_key(COMMIT)]
+KEYS += [payload_key(TaskKey(COMMIT, name).id) for name in NAMES]
 DEATHS = [None, None, None, "insert_versioned", "update_set", "add_to_set_if_exists", "put"]
 
 
@@ -54,14 +55,15 @@ class Freshness(RuleBasedStateMachine):
     def advance(self, ms):
         self.world.clock.now += ms
 
-    @rule()
-    def read(self):
-        answer = {task["name"]: task["status"] for task in self.world.get("get-tasks")["tasks"]}
+    @rule(only=st.sampled_from([None, None, *NAMES]))
+    def read(self, only):
+        tasks = self.world.get("get-tasks", name=only)["tasks"]
+        answer = {task["name"]: task["status"] for task in tasks}
         horizon = self.world.clock.now - 15_000
         allowed = [self.model]
         if self.last_fault > horizon:
             allowed += [state for ended, state in self.past if ended > horizon]
-        for name in NAMES:
+        for name in [only] if only else NAMES:
             states = {None if state[name] == "deleted" else state[name] for state in allowed}
             assert answer.get(name) in states
 

@@ -6,7 +6,7 @@ import pytest
 
 from presubmit_guard.errors import CacheDown, Unavailable
 from presubmit_guard.rules.task import TaskKey
-from presubmit_guard.tasks.cache import TRUST_MS, payload_key, set_key, trust_key
+from presubmit_guard.tasks.cache import TRUST_MS, payload_key, set_key, token_key, trust_key
 from tests.support import SHA
 from tests.support.world import COMMIT, Died
 
@@ -27,7 +27,13 @@ def payloads(*names):
     return [payload_key(TaskKey(COMMIT, name).id) for name in names]
 
 
+def evict(world, *names):
+    """With the token, or the instance would answer from its memo."""
+    world.cache.delete(token_key(COMMIT), *payloads(*names))
+
+
 def forget(world, *names):
+    evict(world)
     world.cache.delete(set_key(COMMIT), trust_key(COMMIT), *payloads(*names))
 
 
@@ -125,8 +131,9 @@ def test_what_a_commit_of_454_tasks_costs(world):
         cost = world.cost(lambda: shown(world))
         return cost["reads"], cost["read_calls"]
 
-    assert (read(), len(world.cache.calls)) == ((0, 0), 2)
-    world.cache.delete(*payloads(*names[:45]))
+    assert (read(), len(world.cache.calls)) == ((0, 0), 3)
+    assert (read(), len(world.cache.calls)) == ((0, 0), 1)
+    evict(world, *names[:45])
     assert [read(), read()] == [(45, 1), (0, 0)]
     world.clock.now += TRUST_MS
     assert [read(), read()] == [(1, 1), (0, 0)]
@@ -135,7 +142,7 @@ def test_what_a_commit_of_454_tasks_costs(world):
     assert len(shown(world)) == 454
 
 
-def test_a_warm_read_is_two_round_trips_and_a_script_call_takes_20_keys(real_world, redis_client):
+def test_a_warm_read_is_one_round_trip_and_a_script_call_takes_20_keys(real_world, redis_client):
     def counted(section, field, action):
         redis_client.config_resetstat()
         action()
@@ -143,9 +150,52 @@ def test_a_warm_read_is_two_round_trips_and_a_script_call_takes_20_keys(real_wor
 
     names = [f"t{n}" for n in range(45)]
     create(real_world, *names)
-    assert counted("stats", "total_reads_processed", lambda: shown(real_world)) == 2 + 1  # INFO
+    shown(real_world)
+    assert counted("stats", "total_reads_processed", lambda: shown(real_world)) == 1 + 1  # INFO
     forget(real_world, *names)
     assert counted("commandstats", "cmdstat_eval", lambda: shown(real_world))["calls"] == 3
+
+
+def test_creating_tasks_reads_only_one_sum(world):
+    cost = world.cost(lambda: create(world, *(f"t{n}" for n in range(600))))
+    assert (cost["writes"], cost["reads"]) == (600, 1)
+    assert world.cost(lambda: create(world, "later"))["reads"] == 0
+    assert world.cost(lambda: shown(world))["reads"] == 0
+    assert len(shown(world)) == 601
+
+
+def test_creating_beside_tasks_that_the_cache_has_lost(world):
+    report(world, "a")
+    report(world, "b")
+    forget(world, "a", "b")
+    create(world, "b", "c")
+    assert shown(world) == {"a": "Succeeded", "b": "Succeeded", "c": "New"}
+
+
+def test_a_task_created_just_after_anothers_sum_is_not_hidden(world):
+    world.store.after("sum", lambda: create(world, "b"))
+    create(world, "a")
+    assert shown(world) == {"a": "New", "b": "New"}
+
+
+def test_a_read_by_name_just_after_a_write_fetches_only_that_names_payloads(world):
+    create(world, *(f"t{n}" for n in range(300)))
+    report(world, "t7", attempt=100)
+    world.cache.calls.clear()
+    assert [t["attempt"] for t in world.get("get-tasks", name="t7")["tasks"]] == [100, 1]
+    assert [(call[0], len(call[1])) for call in world.cache.calls] == [
+        ("get", 1),
+        ("get", 1),
+        ("get", 100),
+    ]
+
+
+def test_a_read_by_name_recovers_an_evicted_attempt(world):
+    create(world, "a")
+    report(world, "a", attempt=2)
+    evict(world, "a")
+    assert [t["attempt"] for t in world.get("get-tasks", name="a")["tasks"]] == [2, 1]
+    assert shown(world, name="unknown") == {}
 
 
 def test_a_commit_without_tasks_is_cached_too(world):

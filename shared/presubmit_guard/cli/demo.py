@@ -21,7 +21,7 @@ from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.event import Event, EventType
 from presubmit_guard.rules.plan import JobRule, Plan, Stage
 from presubmit_guard.rules.task import TaskKey
-from presubmit_guard.tasks.cache import payload_key, set_key, trust_key
+from presubmit_guard.tasks.cache import payload_key, set_key, token_key, trust_key
 
 CLIENTS = 32
 _REPEATED_SHARE = 0.2
@@ -109,8 +109,8 @@ class Demo:
             ("warm", []),
             (f"{_EVICTED} evicted", payloads[:_EVICTED]),
         ):
-            if evicted:
-                self._stack.cache.delete(*evicted)
+            if evicted:  # With the token, or the function would answer from its own memory.
+                self._stack.cache.delete(token_key(self.commit), *evicted)
             before, started = self._stack.counts(API), time.perf_counter()
             tasks = self._client.get("get-tasks", **self._at)["tasks"]
             elapsed_ms = (time.perf_counter() - started) * 1000

@@ -1,12 +1,11 @@
 """Writing and reading tasks. A write reaches Firestore first, then the cache."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from operator import attrgetter
 
 from presubmit_guard.clock import Clock
-from presubmit_guard.errors import CacheDown
+from presubmit_guard.errors import CacheDown, LostRace
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.status import Outcome, Status
 from presubmit_guard.rules.task import (
@@ -19,7 +18,7 @@ from presubmit_guard.rules.task import (
     delete,
 )
 from presubmit_guard.storage.store import until_won
-from presubmit_guard.storage.tasks import TaskRecords
+from presubmit_guard.storage.tasks import TaskRecords, Tasks
 from presubmit_guard.tasks.cache import TaskCache
 
 _TASKS_PER_COMMIT = 500
@@ -32,16 +31,21 @@ class TaskService:
         self._clock = clock
 
     def create_tasks(self, commit: Commit, tasks: Sequence[NewTask]) -> None:
-        wanted = {task.key: task for task in tasks}
-        keys, now = list(wanted), self._clock.now_ms()
-
-        def keep_or_create(key: TaskKey, task: Task | None) -> Task:
-            return task or create(wanted[key], now)
-
-        for start in range(0, len(keys), _TASKS_PER_COMMIT):
-            chunk = keys[start : start + _TASKS_PER_COMMIT]
-            stored = until_won(self._clock, partial(self._records.change, chunk, keep_or_create))
+        now = self._clock.now_ms()
+        stored: dict[str, Task] = {}
+        for start in range(0, len(tasks), _TASKS_PER_COMMIT):
+            chunk = tasks[start : start + _TASKS_PER_COMMIT]
+            stored |= self._create({task.key: create(task, now) for task in chunk})
+        if stored:
             self._cache.update_cache_for_created_tasks(commit, stored)
+
+    def _create(self, new: Mapping[TaskKey, Task]) -> Tasks:
+        """Tasks seldom exist already, so they are read only after a write is refused."""
+        try:
+            return self._records.create(new)
+        except LostRace:
+            fill_in = partial(self._records.change, list(new), lambda key, old: old or new[key])
+            return until_won(self._clock, fill_in)
 
     def report_task(self, report: TaskReport) -> tuple[Outcome, Task]:
         outcome, created = Outcome.APPLIED, False
@@ -73,12 +77,10 @@ class TaskService:
         status: Status | None = None,
         limit: int | None = None,
     ) -> list[Task]:
-        tasks = [t for t in self._cache.query_tasks_by_commit(commit).values() if not t.deleted]
-        if name or status:
-            tasks = [t for t in tasks if name in (None, t.name) and status in (None, t.status)]
-        tasks.sort(key=attrgetter("name"))
-        tasks.sort(key=attrgetter("create_time", "attempt"), reverse=True)
-        return tasks[:limit]
+        tasks = self._cache.query_tasks_by_commit(commit, name)
+        if status:
+            tasks = [task for task in tasks if task.status is status]
+        return list(tasks[:limit])
 
     def get_task_history(
         self, repo: str, name: str, status: Status | None, limit: int
