@@ -20,6 +20,7 @@ from presubmit_guard.errors import (
 from presubmit_guard.parsing import parse_json
 from presubmit_guard.settings import Settings
 from presubmit_guard.web.access import Access
+from presubmit_guard.web.etags import finish_read
 from presubmit_guard.web.route import Call, Error, Route, parse_query, read_body
 
 
@@ -52,7 +53,10 @@ class App:
                 request, GuardError("internal error; the service's log has the cause")
             )
         response.headers["X-Content-Type-Options"] = "nosniff"
-        response.headers["Cache-Control"] = "no-store"
+        if request.method != "POST" and response.status_code == 200:
+            finish_read(request, response)
+        else:
+            response.headers["Cache-Control"] = "no-store"
         return response
 
     def _dispatch(self, request: Request) -> Response:
