@@ -1,19 +1,22 @@
-"""The service's API, for the command line."""
+"""The service's API, for the command line.
+
+CI starts a process for each report, so this uses urllib3 without `requests`, which is slow to
+import, and heeds the same variables for proxies and certificates.
+"""
 
 import ipaddress
 import json
+import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlencode, urlsplit
 
 import msgspec
-import requests
-from requests.adapters import HTTPAdapter
-from urllib3.util import Retry
+import urllib3
 
-from presubmit_guard.cli.identity import identity_token
 from presubmit_guard.errors import BadInput, GuardError, NoGuard, Unavailable
 
 _TOKEN_REUSE_S = 240  # A token lasts an hour, but its issuer may hand out one it has held.
@@ -30,50 +33,55 @@ class Client:
             raise BadInput("--url", f"expected https://..., or http:// on loopback, not {url!r}")
         self.url = url.rstrip("/")
         self._timeout_s = timeout_s
+        if token and not (token.isascii() and token.isprintable()):
+            # The library's own refusal would print the token.
+            raise BadInput("PRESUBMIT_GUARD_TOKEN", "holds a line break or another odd character")
         self._given_token = token
         self._token = "", 0.0
-        self._session = requests.Session()
-        self._session.trust_env = not self._is_local
         # Every write is safe to repeat, so a POST is retried like a GET.
-        retry = Retry(
+        self._retry = urllib3.Retry(
             total=retries,
             allowed_methods=None,
             status_forcelist=(429, 500, 502, 503, 504),
             backoff_factor=0.25,
             raise_on_status=False,
         )
-        self._session.mount(self.url, HTTPAdapter(max_retries=retry, pool_maxsize=32))
+        options = {"maxsize": 32, **(_certificates() if parts.scheme == "https" else {})}
+        proxy = None if self._is_local else proxy_for(parts.netloc)
+        self._pool = _through(proxy, options) if proxy else urllib3.PoolManager(**options)
 
     def get(self, route: str, **query: object) -> Any:
-        return self._send("GET", f"/api/public/{route}", params=_given(query))
+        return self._send("GET", f"/api/public/{route}?{urlencode(_given(query))}")
 
     def post(self, route: str, **body: object) -> Any:
         data = json.dumps(_given(body), default=msgspec.to_builtins)
-        return self._send("POST", f"/api/{route}", data=data)
+        return self._send("POST", f"/api/{route}", data.encode())
 
-    def _send(self, method: str, path: str, **content: Any) -> Any:
+    def _send(self, method: str, path: str, body: bytes | None = None) -> Any:
         try:
-            response = self._session.request(
+            response = self._pool.urlopen(
                 method,
                 self.url + path,
-                headers=self._authorization(),
+                body=body,
+                headers={"Accept-Encoding": "gzip", **self._authorization()},
                 timeout=self._timeout_s,
-                allow_redirects=False,
-                **content,
+                retries=self._retry,
+                redirect=False,
             )
-        except requests.RequestException as error:
-            raise Unavailable(f"no answer from {self.url} ({type(error).__name__})") from error
+        except urllib3.exceptions.HTTPError as error:
+            cause = error.reason if isinstance(error, urllib3.exceptions.MaxRetryError) else error
+            raise Unavailable(f"no answer from {self.url} ({type(cause).__name__})") from error
         with suppress(ValueError, KeyError, TypeError, AttributeError):
             answer = response.json()
-            if response.status_code in (200, 201):
+            if response.status in (200, 201):
                 return answer
             if answer.get("code") == NoGuard.code:
                 raise NoGuard(answer["field"], answer["error"].removeprefix(f"{answer['field']}: "))
-            raise _error_for(response)(answer["error"])
+            raise _error_for(response.status)(answer["error"])
         hint = ""
-        if response.status_code in (401, 403):
+        if response.status in (401, 403):
             hint = ": this identity is not among the deployment's callers"
-        raise _error_for(response)(f"{self.url} answered {response.status_code}{hint}")
+        raise _error_for(response.status)(f"{self.url} answered {response.status}{hint}")
 
     def _authorization(self) -> dict[str, str]:
         if self._given_token:
@@ -81,12 +89,43 @@ class Client:
         if self._is_local:
             return {}
         if time.monotonic() >= self._token[1]:
+            from presubmit_guard.cli.identity import identity_token  # Slow to import.
+
             self._token = identity_token(self.url), time.monotonic() + _TOKEN_REUSE_S
         return {"Authorization": f"Bearer {self._token[0]}"}
 
 
-def _error_for(response: requests.Response) -> type[GuardError]:
-    return Unavailable if response.status_code >= 500 or response.status_code == 429 else GuardError
+def proxy_for(host: str) -> str | None:
+    """From `HTTPS_PROXY` or `ALL_PROXY`, unless `NO_PROXY` names the host."""
+    from urllib.request import getproxies, proxy_bypass
+
+    proxies = getproxies()
+    proxy = proxies.get("https") or proxies.get("all")
+    return proxy if proxy and not proxy_bypass(host) else None
+
+
+def _through(proxy: str, options: Mapping[str, Any]) -> urllib3.ProxyManager:
+    try:
+        url = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+        login = urllib3.make_headers(proxy_basic_auth=url.auth and unquote(url.auth))
+        return urllib3.ProxyManager(url.url, proxy_headers=login, **options)
+    except ValueError:  # Its text may hold the proxy's password.
+        raise BadInput("HTTPS_PROXY", "expected http://host:port or https://host:port") from None
+
+
+def _certificates() -> dict[str, Any]:
+    for variable in "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE":
+        if path := os.environ.get(variable):
+            if not Path(path).exists():
+                raise BadInput(variable, f"{path!r} does not exist")
+            return {"ca_cert_dir" if Path(path).is_dir() else "ca_certs": path}
+    import certifi
+
+    return {"ca_certs": certifi.where()}
+
+
+def _error_for(status: int) -> type[GuardError]:
+    return Unavailable if status >= 500 or status == 429 else GuardError
 
 
 def _given(values: Mapping[str, object]) -> dict[str, object]:

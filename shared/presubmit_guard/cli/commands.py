@@ -107,6 +107,25 @@ def report(
         sys.exit(_STALE)
 
 
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@with_session
+def report_batch(session: Session, file: BinaryIO) -> None:
+    """Report many jobs from FILE, or with - from standard input.
+
+    FILE is a JSON list of reports, an object with `reports`, or JSON Lines. A report is such as
+    {"job_name": "unit", "status": "success"}. Exits with 5 if a result is stale.
+    """
+    from presubmit_guard.cli.batch import describe, is_lost, read_batch, send_batch
+
+    batch = read_batch(file.read(), file.name)
+    results = send_batch(session, batch)
+    session.answer({"results": results}, *describe(batch.reports, results))
+    if any(map(is_lost, batch.reports, results)):
+        click.echo(_HOW_TO_RETRY.replace("This result", "A stale result"), err=True)
+        sys.exit(_STALE)
+
+
 @click.command(context_settings={"allow_interspersed_args": False})
 @_job
 @click.option("--attempt", type=int, help="By default each execution is a new attempt.")
@@ -208,4 +227,4 @@ def tasks(
     session.answer(answer, *rows or ["No tasks."])
 
 
-COMMANDS = [plan, report, run, status, wait, rerun, override, tasks]
+COMMANDS = [plan, report, report_batch, run, status, wait, rerun, override, tasks]

@@ -64,6 +64,8 @@ def run_job(
             code = -interruptions[0]
         else:
             child = subprocess.Popen(command, close_fds=False)  # For `<(...)` and make's jobserver.
+            if interruptions:  # One that came while it was starting.
+                child.send_signal(interruptions[0])
             code = child.wait()
         status = "Cancelled" if interruptions else "Failed" if code else "Succeeded"
         summary = f"Ended by signal {-code}." if code < 0 else f"Exit status {code}."

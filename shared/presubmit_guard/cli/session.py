@@ -1,6 +1,8 @@
 """What the commands that talk to a service share: their options, their target and their output."""
 
+import atexit
 import functools
+import gc
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -64,6 +66,7 @@ def with_session(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
     @functools.wraps(command)
     def wrapper(**options: Any) -> None:
+        atexit.register(gc.freeze)  # Collecting every module on the way out is a tenth of a call.
         shared = (options.pop(name) for name in ("url", "token", "repo", "sha", "as_json"))
         command(Session(*shared), **options)
 

@@ -4,9 +4,6 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from rich.live import Live
-from rich.text import Text
-
 from presubmit_guard.cli.session import Session
 from presubmit_guard.cli.terminal import console, plain
 from presubmit_guard.errors import NoGuard, Unavailable
@@ -41,6 +38,9 @@ def describe(guard: Any, page: str) -> Iterator[str]:
 
 def wait_for_verdict(session: Session, timeout_s: float, plan_timeout_s: float) -> Any:
     """The guard once it has settled or is obsolete, or as it stood when time ran out."""
+    from rich.live import Live  # Slow to import, and `status` does without it.
+    from rich.text import Text
+
     out = console(stderr=True)
     session.timeout_s, session.retries = min(max(timeout_s, 2), 15), 0  # The loop retries.
     started, guard, last_line = time.monotonic(), None, ""

@@ -2,8 +2,10 @@
 
 import re
 import signal
+from typing import TYPE_CHECKING
 
-from rich.console import Console
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _CONTROL = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]|##(?=(?:vso)?\[)"
@@ -16,7 +18,9 @@ def plain(text: object) -> str:
     return re.sub(r"^(\s*:):", r"\1 :", line)
 
 
-def console(stderr: bool = False) -> Console:
+def console(stderr: bool = False) -> "Console":
+    from rich.console import Console  # Slow to import, and most commands print without it.
+
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
