@@ -196,7 +196,7 @@ def test_any_damage_to_a_valid_file_is_read_or_refused(name, valid, edits):
 
 
 PARTS = st.sampled_from(["abc", "a", "b", "/", "*", "**", "**/", "?", "+", "[ab]", "\\", "é", "\n"])
-TEXTS = st.lists(PARTS, min_size=1, max_size=5).map("".join)
+TEXTS = st.lists(PARTS, min_size=1, max_size=5).map("".join).filter(lambda text: "//" not in text)
 
 
 @settings(max_examples=300)

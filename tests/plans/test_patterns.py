@@ -49,6 +49,7 @@ def read(paths):
         ("src/**", "src/a/.hidden", True),
         ("src/**", "src/a\nb", True),
         ("src/**", "other/src/a", False),
+        (None, "any", True),
         ("src", "src/a/b.py", True),
         ("/src/", "src/a", True),
         ("src", "srcs/a", False),

@@ -18,8 +18,9 @@ from presubmit_guard.rules.origins import (
     FROM_API,
     Origin,
     Origins,
+    base_of,
     implied_origins,
-    origin_of,
+    replanned,
     with_api_plan,
     with_plan_in_force,
     with_proposals,
@@ -59,16 +60,15 @@ class Planning:
         poll_at: int | None = None,
         is_anew: bool = False,
     ) -> PresubmitGuard:
-        """Take the current state of some proposals, and the plans of any bases that were read.
+        """Take the current state of some proposals, and the plans of any origins that were read.
         `is_anew` says that they have just been proposed, and not merely been found."""
 
         def revise(guard: PresubmitGuard, known: Origins) -> tuple[PresubmitGuard, Origins]:
             origins = dict(known)
-            for base, origin in files.items():
-                if origin.asked >= origins.get(origin_of(base), origin).asked:
-                    origins[origin_of(base)] = origin
+            for key, origin in files.items():
+                origins[key] = replanned(origins.get(key), origin)
             if is_anew:
-                merged = set(guard.merged_origins).difference(map(origin_of, files))
+                merged = set(guard.merged_origins).difference(map(base_of, files))
                 guard = replace(guard, merged_origins=tuple(sorted(merged)))
             if poll_at:
                 following = replace(guard.following or Following(), poll_at=poll_at)

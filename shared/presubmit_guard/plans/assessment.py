@@ -161,6 +161,7 @@ def _under(file: PlanFile, trees: Trees, change: Change) -> Assessment:
             each.likelihood,
             each.event,
             each.on_ready,
+            each.just_started,
             "" if each.event else cut(each.why, limits.NAME_BYTES),
         )
         for path, each in forecasts.items()
@@ -172,6 +173,7 @@ def _under(file: PlanFile, trees: Trees, change: Change) -> Assessment:
         is_filtered=discovery.is_filtered or any(each.filtered_out for each in forecasts.values()),
         is_draft=change.is_draft,
         ready_at=change.ready_at,
+        based_at=change.based_at,
     )
     return Assessment(replace(plan, discoveries=(discovery,)), file, forecasts)
 

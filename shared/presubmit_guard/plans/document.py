@@ -257,8 +257,10 @@ def _merge_sources(node: _Node) -> list[_Node]:
 
 def _value(key: str, node: _Node) -> object:
     """Names and list items stay as typed, so that a job can be called `3.10`, `no` or `null`."""
-    if not node.is_plain or key in ("name", "paths", "branches"):
+    if not node.is_plain or key == "name":
         return node.value
+    if key in ("paths", "branches") and _WORDS.get(node.value, "") is not None:
+        return node.value  # But `null` is no filter: as a pattern, it would quietly match nothing.
     if key == "timeout_minutes" and _FRACTION.fullmatch(node.value):
         return float(node.value)
     return _WORDS.get(node.value, node.value)

@@ -261,7 +261,7 @@ def _check(field: str, entry: CheckEntry, options: tuple[Options, ...]) -> Check
     if lane.workflow == "github-actions":
         raise BadInput(f"{field}.app", "Actions jobs go under `workflows` or `stages`")
     rule = JobRule(bounded(field, name), allow_skip="*" in name)
-    return CheckRule(with_options(rule, (*options, entry.options("*"))), lane)
+    return CheckRule(with_options(rule, (*options, entry.options("*"))), lane, entry.options("*"))
 
 
 def _discoveries(

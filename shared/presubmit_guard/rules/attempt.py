@@ -74,6 +74,29 @@ class Attempt:
     def really_ran(self) -> bool:
         return any(_ran(each) for executions in self.jobs.values() for each in executions)
 
+    @property
+    def began(self) -> bool:
+        """A runner took one of its jobs."""
+        return any(
+            each.started
+            for twins in self.jobs.values()
+            for each in twins
+            if each.status is not Status.SKIPPED
+        )
+
+    @property
+    def has_skips(self) -> bool:
+        return any(each.status is Status.SKIPPED for twins in self.jobs.values() for each in twins)
+
+    @property
+    def lists_every_job(self) -> bool:
+        names = [*self.jobs, *self.carried]
+        found = (
+            any(n == job.name or expands_to(job.name, n) for n in names)
+            for job in self.run.declared
+        )
+        return bool(self.run.declared) and all(found)
+
     def lists(self, name: str) -> bool:
         """By that name, or as a matrix that was never expanded."""
         is_listed = name in self.jobs or name in self.carried

@@ -12,7 +12,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.job import ACTIONS, Job, Lane, latest_attempts
+from presubmit_guard.rules.job import ACTIONS, STATUS, Job, Lane, latest_attempts
 from presubmit_guard.rules.lane import RunLane
 from presubmit_guard.rules.needs import expands_to
 from presubmit_guard.rules.options import matches, stricter, with_options
@@ -46,7 +46,8 @@ class Discovered:
             lanes = [lane for lane in titles if discovery.selects(lane.lane.workflow)]
             self.lanes.update(lanes)
             self._add_workflows(discovery, lanes)
-            is_tested = any(each.is_exact for each in discovery.checks) or any(plan.rules())
+            required = (*plan.rules(), *(each.rule for each in discovery.checks if each.is_exact))
+            is_tested = not all(rule.allow_failure for rule in required)
             if discovery.workflows and (untested := _untested(discovery, lanes, is_tested)):
                 self._add(JobRule(ANY_WORKFLOW, timeout_ms=untested[0]), untested[1])
             for lane in lanes:
@@ -85,6 +86,8 @@ class Discovered:
         if expected.on_ready and discovery.is_draft:
             return awaited(Note(Why.DRAFT), paused=True)
         since = (discovery.ready_at or 0) if expected.on_ready else 0
+        if expected.event == "pull_request":
+            since = max(since, discovery.based_at or 0)
         # What is only possible has been tested by a run of any kind, but for the head's own tree.
         events = (
             {expected.event, "pull_request"}
@@ -96,6 +99,10 @@ class Discovered:
             for lane in lanes
             if lane.lane.event in events or not expected.event
             for attempt in lane.attempts
+            # Cancelled in the queue, it leaves an earlier run's pass standing.
+            if attempt.began
+            or attempt.fact.conclusion is not Status.CANCELLED
+            or attempt is lane.attempts[0]
         ):
             return None
         if expected.problem:
@@ -109,7 +116,8 @@ class Discovered:
         self, check: CheckRule, discovery: Discovery, records: Mapping[str, Job]
     ) -> None:
         name, lane = check.rule.name, check.lane
-        for each in [normal(name)] if check.is_exact else [n for n in records if matches(name, n)]:
+        stored = normal(name).lower() if lane.source == STATUS else normal(name)
+        for each in [stored] if check.is_exact else [n for n in records if matches(stored, n)]:
             executions = records[each].executions if each in records else ()
             found = [
                 Standing(lane=lane, ref=attempt.ref, status=attempt.status, started=attempt.started)
@@ -117,9 +125,9 @@ class Discovered:
             ]
             if check.is_exact:
                 why = Note(Why.NO_CHECK, lane.workflow) if lane.workflow else Note(Why.NO_STATUS)
-                self._add(replace(check.rule, name=each), *found or [_awaited(lane, why)])
+                self._add(replace(check.rule, name=normal(name)), *found or [_awaited(lane, why)])
             elif found:
-                rule = with_options(replace(check.rule, name=each), discovery.options)
+                rule = with_options(replace(check.rule, name=each), (*discovery.options, check.own))
                 self._add(rule, *found)
 
 
@@ -141,7 +149,8 @@ def _untested(
             return None
         if discovery.is_draft:
             return _TO_START_MS, awaited(Note(Why.DRAFT), paused=True)
-        if all(each.run.created < (discovery.ready_at or 0) for each in attempts):
+        since_ready = {a.run.file for a in attempts if a.run.created >= (discovery.ready_at or 0)}
+        if any(each.run.file not in since_ready for each in attempts):
             return _TO_START_MS, awaited(Note(Why.SKIPPED_AS_DRAFT))
         return None
     is_awaited = any(each.likelihood > Likelihood.POSSIBLE for each in discovery.expectations)

@@ -75,6 +75,8 @@ class Facts:
         """One for each lane that counts. Empty if nothing has been heard of the job."""
         name = normal(rule.name)
         found = list(self.discovered.standings.get(name, ()))
+        if found and name in self._planned:  # A pattern of checks only adds: it satisfies nothing.
+            found = [each for each in found if not each.passes(allow_skip=True)]
         if self._lanes and name in self._planned:
             found += (self._standing(lane, job, rule) for lane, job in self._in_lanes(name))
         if record := self._jobs.get(name):

@@ -22,13 +22,19 @@ _BAD = (Kind.FAILED, Kind.BLOCKED)
 
 class RunLane:
     def __init__(self, attempts: Sequence[Attempt], proposals: Sequence[Proposal]) -> None:
-        # A fork's run that nobody approved is of no account once a later one has really run.
+        self._heads = {each.head for each in proposals if each.live}
         last_real = max(
             (a.fact.started for a in attempts if a.is_sealed and a.really_ran), default=0
         )
-        attempts = [
-            a for a in attempts if a.jobs or not a.awaits_approval or a.fact.started >= last_real
-        ]
+
+        def is_forgotten(each: Attempt) -> bool:
+            """A fork's run that nobody approved, once another has really run in its place."""
+            is_left = each.fact.started < last_real or (
+                bool(last_real and self._heads) and each.run.branch not in self._heads
+            )
+            return each.awaits_approval and not each.jobs and is_left
+
+        attempts = [each for each in attempts if not is_forgotten(each)]
         # Of two runs that start in one second, a concurrency group may cancel either.
         self.attempts = sorted(
             attempts,
@@ -40,7 +46,6 @@ class RunLane:
             ),
         )
         self._bases = live_bases(proposals)
-        self._heads = {each.head for each in proposals if each.live}
         run = self.attempts[0].run
         self.lane = Lane(ACTIONS, run.path, run.event)
 
@@ -57,9 +62,16 @@ class RunLane:
                 return replace(
                     self._of_run(each, Status.IN_PROGRESS, approval), paused=each.is_running
                 )
-            if each.fact.conclusion is Status.CANCELLED:
-                began = any(one.started for twins in each.jobs.values() for one in twins)
-                if status in (Status.SKIPPED, Status.CANCELLED) or (status.always_passes and began):
+            is_carried_by_jobs = (
+                each.went_wrong
+                and each.began
+                and not each.failed_by_itself
+                and each.lists_every_job
+            )
+            if each.fact.conclusion is Status.CANCELLED and not is_carried_by_jobs:
+                if status in (Status.SKIPPED, Status.CANCELLED) or (
+                    status.always_passes and each.began
+                ):
                     best, status, note = each, Status.CANCELLED, None
             elif each.failed_by_itself:
                 best, status, note = each, Status.INFRA_FAILURE, Note(Why.RUN_FAILED)
@@ -70,7 +82,8 @@ class RunLane:
                 )
         is_asking = note is not None and note.why is Why.ASKING
         last = next(each for each in reversed(self.attempts) if each.run is best.run)
-        return self._of_run(last, Status.NEW if is_asking else status, note)
+        standing = self._of_run(last, Status.NEW if is_asking else status, note)
+        return replace(standing, has_skips=best.has_skips)
 
     def _of_run(self, attempt: Attempt, status: Status, note: Note | None) -> Standing:
         return Standing(

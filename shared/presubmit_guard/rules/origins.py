@@ -1,7 +1,7 @@
 """Each origin's plan is kept apart, and the plan in force is derived from them.
 
-An origin is the API, or a base branch with a plan file. A commit with pull requests into `main`
-and `release` has two, and must meet both plans. Once the second is closed, only `main`'s is left.
+An origin is the API, or one proposal with its base's plan file. A commit with pull requests into
+`main` and `release` has two, and must meet both plans. Once the second is closed, one is left.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,11 +12,20 @@ from msgspec.structs import replace
 from presubmit_guard.errors import BadInput, Conflict
 from presubmit_guard.rules.guard import PresubmitGuard, StageProgress, StageState, Verdict
 from presubmit_guard.rules.options import stricter
-from presubmit_guard.rules.plan import JobRule, Plan, Stage, check_plan, fill_in, replace_plan
+from presubmit_guard.rules.plan import (
+    Expectation,
+    JobRule,
+    Plan,
+    Stage,
+    check_plan,
+    fill_in,
+    replace_plan,
+)
 from presubmit_guard.rules.progress import JobProgress, JobState
 from presubmit_guard.rules.proposal import Proposal, in_force, updated
 from presubmit_guard.rules.stored import Stored
 from presubmit_guard.rules.text import digest, normal
+from presubmit_guard.rules.triggers import Likelihood
 
 FROM_API = "api"
 
@@ -31,8 +40,38 @@ class Origin(Stored, frozen=True, kw_only=True):
 Origins = Mapping[str, Origin]
 
 
-def origin_of(base: str) -> str:
-    return digest(base)
+def origin_of(proposal: Proposal) -> str:
+    """Two pull requests into one base can differ: one may be a draft, or from a fork."""
+    return f"{digest(proposal.base)}-{digest(proposal.id)}"
+
+
+def base_of(origin: str) -> str:
+    return origin.partition("-")[0]
+
+
+def replanned(old: Origin | None, new: Origin) -> Origin:
+    """A plan that is read again expects no run that nothing has started, and forgets none that
+    something did. The base may have gained a workflow since, or the last action be another."""
+    if old and old.asked > new.asked:
+        return old
+    if not (old and old.plan and new.plan and old.plan.discoveries and new.plan.discoveries):
+        return new
+    [before], [now] = old.plan.discoveries, new.plan.discoveries
+    earlier = {each.path: each for each in before.expectations}
+
+    def expectation(each: Expectation) -> Expectation:
+        was = earlier.get(each.path)
+        if was and was.likelihood is Likelihood.EXPECTED:
+            return (
+                was if each.likelihood is Likelihood.POSSIBLE and each.event == was.event else each
+            )
+        is_new = each.likelihood is Likelihood.EXPECTED and before.selects(each.path)
+        if is_new and not each.just_started:
+            return was or replace(each, likelihood=Likelihood.POSSIBLE, on_ready=False)
+        return each
+
+    discovery = replace(now, expectations=tuple(map(expectation, now.expectations)))
+    return replace(new, plan=replace(new.plan, discoveries=(discovery,)))
 
 
 def implied_origins(guard: PresubmitGuard) -> Origins:
@@ -47,7 +86,9 @@ def with_api_plan(
 ) -> tuple[PresubmitGuard, Origins]:
     """Raises `Conflict` if `sent` does more than repeat the plan or fill in its gaps."""
     if replacing:
-        bases = {*guard.origins, *guard.replaced_origins, *guard.merged_origins} - {FROM_API}
+        bases = {*map(base_of, guard.origins), *guard.replaced_origins, *guard.merged_origins} - {
+            FROM_API
+        }
         guard = replace(guard, replaced_origins=tuple(sorted(bases)))
         origin = Origin(plan=replace_plan(guard.plan, sent))
     else:
@@ -92,14 +133,15 @@ def _with_clocks_reset(stage: StageProgress) -> StageProgress:
 
 
 def with_plan_in_force(guard: PresubmitGuard, origins: Origins) -> PresubmitGuard:
-    bases = [each.base for each in in_force(guard.proposals)]
-    proposed = {key: origins[key] for key in map(origin_of, bases) if key in origins}
+    proposed = {
+        key: origins[key] for key in map(origin_of, in_force(guard.proposals)) if key in origins
+    }
     # Beside a guarded base, an unguarded one neither adds to the plan nor renames the check.
     guarded = {key: origin for key, origin in proposed.items() if origin.is_guarded}
     files = [
         origin.plan
         for key, origin in (guarded or proposed).items()
-        if origin.plan and key not in (*guard.replaced_origins, *guard.merged_origins)
+        if origin.plan and base_of(key) not in (*guard.replaced_origins, *guard.merged_origins)
     ]
     api = origins.get(FROM_API)
     if not files and (api is None or api.only_fills_in):
@@ -142,6 +184,7 @@ def _combined(api: Origin | None, files: Sequence[Plan]) -> Plan:
         discoveries=tuple(dict.fromkeys(d for each in files for d in each.discoveries)),
         gate_changes=tuple(change for each in files for change in each.gate_changes),
         changed_on_base=tuple(sorted({path for each in files for path in each.changed_on_base})),
+        guarded_heads=tuple(head for each in files for head in each.guarded_heads),
         cancel_obsolete=all(each.cancel_obsolete for each in files),
         note=plans[0].note if all(each.note for each in plans) else None,
         problem=next((each.problem for each in files if each.problem), None),

@@ -51,6 +51,7 @@ class Options(Stored, frozen=True, array_like=True):
 class CheckRule(Stored, frozen=True, array_like=True):
     rule: JobRule
     lane: Lane
+    own: Options = Options("*")  # They win over the plan's `rules`.
 
     @property
     def is_exact(self) -> bool:
@@ -64,6 +65,7 @@ class Expectation(Stored, frozen=True, array_like=True):
     likelihood: Likelihood
     event: str  # Empty if its file cannot be read.
     on_ready: bool = False
+    just_started: bool = False
     problem: str = ""
 
 
@@ -77,6 +79,7 @@ class Discovery(Stored, frozen=True, kw_only=True):
     is_filtered: bool = False  # Something would run, but for its paths.
     is_draft: bool = False
     ready_at: int | None = None
+    based_at: int | None = None  # An earlier run may be of another base's workflow file.
 
     def selects(self, workflow_path: str) -> bool:
         return is_selected(self.workflows, workflow_path.rpartition("/")[2])
@@ -112,6 +115,9 @@ class Plan(Stored, frozen=True, kw_only=True):
     discoveries: tuple[Discovery, ...] = ()  # One for each plan file with `workflows` or `checks`.
     gate_changes: tuple[GateChange, ...] = ()
     cancel_obsolete: bool = False
+    guarded_heads: tuple[
+        str, ...
+    ] = ()  # A push to one of these may deploy, so it is not cancelled.
     # Workflow files that the base has changed since the commit left it. A pull request runs
     # neither version, so the commit's own says nothing sure of which job needs which.
     changed_on_base: tuple[str, ...] = ()

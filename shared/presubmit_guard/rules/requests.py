@@ -11,7 +11,7 @@ from presubmit_guard.rules.guard import PresubmitGuard
 from presubmit_guard.rules.job import ACTIONS, Override, Rerun, key_of
 from presubmit_guard.rules.plan import JobRule
 from presubmit_guard.rules.progress import JobProgress, counted, keys_through
-from presubmit_guard.rules.proposal import counts, in_force
+from presubmit_guard.rules.proposal import MERGE_GROUP, counts
 from presubmit_guard.rules.run import Phase, Run, RunExecution, attempt_ref, readings
 from presubmit_guard.rules.standing import Standing, Why
 from presubmit_guard.rules.status import Status
@@ -161,20 +161,21 @@ def overdue_workflows(guard: PresubmitGuard, now: int) -> list[str]:
 
 
 def runs_to_cancel(guard: PresubmitGuard) -> list[Run]:
-    """Not while GitHub's word is in doubt. Nor a run that the closing of the pull request started,
-    nor one that only `count_events` counts: either may be a release."""
+    """Only those that tested a proposal, and not while GitHub's word is in doubt. A deployment, a
+    push to a guarded branch and a run that closing the pull request started may be a release."""
     in_doubt = guard.following is not None and guard.following.poll_at is not None
     if not (guard.plan.cancel_obsolete and guard.is_obsolete) or in_doubt:
         return []
-    closed = min((each.closed for each in in_force(guard.proposals) if each.closed), default=None)
-    return [
-        run
-        for run in {
-            a.run.id: a.run for lane in guard.facts().planned_lanes for a in lane.attempts
-        }.values()
-        if run.attempts[-1].phase < Phase.ENDED
-        if counts(run, guard.proposals, ()) and (closed is None or run.created < closed)
-    ]
+
+    def tested_a_proposal(run: Run) -> bool:
+        own = [each for each in guard.proposals if each.head == run.branch]
+        is_push = run.event == "push" and run.branch not in guard.plan.guarded_heads
+        is_test = is_push or run.event.startswith("pull_request") or run.event == MERGE_GROUP
+        was_open = bool(own) and all(not each.closed or run.created < each.closed for each in own)
+        return is_test and was_open and counts(run, guard.proposals, ())
+
+    runs = {a.run.id: a.run for lane in guard.facts().planned_lanes for a in lane.attempts}
+    return [r for r in runs.values() if r.attempts[-1].phase < Phase.ENDED and tested_a_proposal(r)]
 
 
 def _standings(facts: Facts, rule: JobRule, job: JobProgress) -> Sequence[Standing]:

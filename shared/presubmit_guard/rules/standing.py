@@ -56,6 +56,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     holder: str | None = None  # The `ref` of an unfinished attempt that may still replace this.
     blocked: bool = False  # A skip that a failure may have caused.
     interrupted: bool = False  # A skip that only a cancellation may have caused.
+    has_skips: bool = False  # Of a workflow as a whole.
     may_retry: bool = True
     is_first: bool = False  # Its lane has had no other attempt.
     paused: bool = False  # Its clock is stopped, as something else must happen first.
@@ -105,6 +106,8 @@ def across_lanes(standings: list[Standing]) -> list[Standing]:
                 (other.lane.source, other.lane.workflow) == (lane.source, lane.workflow)
                 and other.lane.event != lane.event
                 and (other.run_id is not None or other.lane.event in _COPIES)
+                and other.lane.event != "pull_request_target"  # It runs the base's code.
+                and not (other.has_skips and lane.event != "push")
                 and not other.did_not_run
                 for other in present
             )

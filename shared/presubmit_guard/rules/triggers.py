@@ -50,6 +50,9 @@ class Change(Struct, frozen=True, kw_only=True, dict=True):
     moved_from: Collection[str] = ()  # The old names of renamed files.
     is_draft: bool = False
     ready_at: int | None = None  # When it last stopped being a draft.
+    based_at: int | None = (
+        None  # When it was opened against this base, or retargeted to it by hand.
+    )
 
     @cached_property
     def names(self) -> Names:
@@ -68,6 +71,7 @@ class Forecast(Struct, frozen=True):
     why: str
     event: str = ""
     on_ready: bool = False  # Only a run from after the draft was marked ready will do.
+    just_started: bool = False  # Anew, by something that has happened since the commit's push.
     filtered_out: bool = False  # It would run, but for its paths.
 
 
@@ -116,7 +120,9 @@ def _of_pull_request(event: str, trigger: Trigger, change: Change) -> Forecast:
         return Forecast(
             Likelihood.POSSIBLE, f"{event}: it runs only when {', '.join(types)}", event
         )
-    return Forecast(likelihood, f"{event}: {why}", event, on_ready=_READY in types)
+    is_again = change.action in types and change.action not in _NEW_HEAD
+    just_started = is_again or (_READY in types and change.is_draft)
+    return Forecast(likelihood, f"{event}: {why}", event, _READY in types, just_started)
 
 
 def _of_push(trigger: Trigger, change: Change) -> Forecast:

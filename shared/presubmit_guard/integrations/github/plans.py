@@ -16,6 +16,7 @@ from presubmit_guard.plans.plan_file import PLAN_FILE, PlanFile, read_plan_file
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.origins import Origin
+from presubmit_guard.rules.plan import Plan
 from presubmit_guard.rules.proposal import MERGE_GROUP, Proposal
 from presubmit_guard.rules.triggers import Change
 from presubmit_guard.storage.acceptances import Acceptances
@@ -51,65 +52,87 @@ class Planner:
     def origin(self, survey: Survey, proposal: Proposal, action: str | None) -> Origin:
         """A guarded base is planned from its own file if it has one, and any other from the default
         branch's. Without a file on the default branch, the repository plans through the API."""
-        commit, repo = survey.commit, survey.commit.repo
+        repo = survey.commit.repo
         if (data := self._client.file(repo, PLAN_FILE)) is None:
             return Origin(plan=None, asked=proposal.asked)
-        file, is_guarded = _parsed(data), True
-        if proposal.base != self._client.get(repo, "", _Repository).default_branch:
-            is_guarded = isinstance(file, BadInput) or file.guards(proposal.base)
-            if is_guarded and isinstance(file, PlanFile):
-                own = self._client.file(repo, PLAN_FILE, f"refs/heads/{proposal.base}")
-                file = file if own is None else _parsed(own)
+        file = of_default = _parsed(data)
+        default_branch = self._client.get(repo, "", _Repository).default_branch
 
-        read, head = cache(partial(self._files.blob, repo)), self._files.tree(repo, commit.sha)
+        def guards(branch: str) -> bool:
+            """An invalid file guards every branch, with a red check."""
+            return (
+                branch == default_branch
+                or isinstance(of_default, BadInput)
+                or of_default.guards(branch)
+            )
+
+        is_guarded = guards(proposal.base)
+        if is_guarded and proposal.base != default_branch and isinstance(file, PlanFile):
+            own = self._client.file(repo, PLAN_FILE, f"refs/heads/{proposal.base}")
+            file = file if own is None else _parsed(own)
         if proposal.pr is None:
-            file = _parsed(read(head[PLAN_FILE])) if PLAN_FILE in head and is_guarded else file
-            change = Change(event=MERGE_GROUP, base=proposal.base)
-            if isinstance(file, PlanFile) and file.paths:
-                # Against the branch, not the group's parent: it merges the entries before it too.
-                change = _with_files(change, _whole(self._compare(commit, proposal.base)))
-            plan = assess(
-                file, Trees(base=head, fork=head, head=head, read=read), change, None
-            ).plan
-            return Origin(plan=plan, is_guarded=is_guarded, asked=proposal.asked)
+            plan = self._of_group(survey.commit, proposal.base, file, is_guarded)
+        else:
+            plan = self._of_pull(
+                survey, survey.pulls[proposal.pr], proposal, action, file, is_guarded
+            )
+        if proposal.pr and proposal.branch and guards(proposal.branch):
+            plan = replace(plan, guarded_heads=(proposal.branch,))
+        return Origin(plan=plan, is_guarded=is_guarded, asked=proposal.asked)
 
-        pull, compared = survey.pulls[proposal.pr], self._compare(commit, proposal.base)
-        # Without the merge base, all that differs from the base is taken to be the change's doing.
-        shas = (
-            (compared.base_commit.sha, compared.merge_base_commit.sha)
-            if compared
-            else (pull.base.sha,) * 2
+    def _of_group(
+        self, commit: Commit, base: str, file: PlanFile | BadInput, is_guarded: bool
+    ) -> Plan:
+        read = cache(partial(self._files.blob, commit.repo))
+        tree = self._files.tree(commit.repo, commit.sha)
+        file = _parsed(read(tree[PLAN_FILE])) if PLAN_FILE in tree and is_guarded else file
+        change = Change(event=MERGE_GROUP, base=base)
+        if isinstance(file, PlanFile) and file.paths:
+            # Against the branch, not the group's parent: it merges the entries before it too.
+            change = _with_files(change, _whole(self._compare(commit, base)))
+        return assess(file, Trees(base=tree, fork=tree, head=tree, read=read), change, None).plan
+
+    def _of_pull(
+        self,
+        survey: Survey,
+        pull: PullRequest,
+        proposal: Proposal,
+        action: str | None,
+        file: PlanFile | BadInput,
+        is_guarded: bool,
+    ) -> Plan:
+        commit, repo = survey.commit, survey.commit.repo
+        compared, tree = (
+            self._compare(commit, proposal.base),
+            cache(partial(self._files.tree, repo)),
         )
-        trees = {sha: self._files.tree(repo, sha) for sha in dict.fromkeys(shas)}
+        trees = Trees(
+            base=tree(compared.base_commit.sha if compared else pull.base.sha),
+            # Without the merge base, all that differs from the base counts as the change's doing.
+            fork=tree(compared.merge_base_commit.sha if compared else pull.base.sha),
+            head=tree(commit.sha),
+            read=cache(partial(self._files.blob, repo)),
+        )
         change = Change(
             base=proposal.base, branch=proposal.branch, action=action, is_draft=proposal.draft
         )
         change = _with_files(change, _whole(compared) or self._listed_files(commit, proposal))
-        if not proposal.draft and (
-            isinstance(file, BadInput)
-            or file.plan.discoveries
-            or head.get(PLAN_FILE) != trees[shas[0]].get(PLAN_FILE)
-        ):
-            change = replace(change, ready_at=survey.ready_at(proposal.pr))
-        acceptance = partial(self._acceptances.read, repo, proposal.pr) if is_guarded else None
-        plan = assess(
-            file,
-            Trees(base=trees[shas[0]], fork=trees[shas[1]], head=head, read=read),
-            change,
-            acceptance,
-        ).plan
-        plan = replace(
-            plan,
-            changed_on_base=tuple(
-                sorted(
-                    path for path, id in trees[shas[0]].items() if id != trees[shas[1]].get(path)
-                )[: limits.WORKFLOWS]
-            ),
-            pr=proposal.pr,
-            author=pull.user.login if pull.user else None,
-            gate_changes=tuple(replace(each, pr=proposal.pr) for each in plan.gate_changes),
+        if isinstance(file, BadInput) or file.plan.discoveries or trees.changes(PLAN_FILE):
+            change = replace(
+                change, ready_at=survey.ready_at(pull.number), based_at=survey.based_at(pull.number)
+            )
+        acceptance = partial(self._acceptances.read, repo, pull.number) if is_guarded else None
+        plan = assess(file, trees, change, acceptance).plan
+        changed_on_base = sorted(
+            path for path, id in trees.base.items() if id != trees.fork.get(path)
         )
-        return Origin(plan=plan, is_guarded=is_guarded, asked=proposal.asked)
+        return replace(
+            plan,
+            pr=pull.number,
+            author=pull.user.login if pull.user else None,
+            gate_changes=tuple(replace(each, pr=pull.number) for each in plan.gate_changes),
+            changed_on_base=tuple(changed_on_base[: limits.WORKFLOWS]),
+        )
 
     def _compare(self, commit: Commit, base: str) -> _Comparison | None:
         try:

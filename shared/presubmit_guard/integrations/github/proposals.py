@@ -16,6 +16,7 @@ from presubmit_guard.integrations.github.plans import Planner
 from presubmit_guard.integrations.github.survey import Survey
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.guard import PresubmitGuard
+from presubmit_guard.rules.origins import origin_of
 from presubmit_guard.rules.proposal import PROPOSING_EVENTS, Proposal
 
 _ASK_AGAIN_MS = 60_000
@@ -84,6 +85,6 @@ class Proposals:
         is_surprise: bool,
         action: str | None = None,
     ) -> PresubmitGuard:
-        files = {each.base: self._planner.origin(survey, each, action) for each in to_plan}
+        files = {origin_of(each): self._planner.origin(survey, each, action) for each in to_plan}
         poll_at = self._clock.now_ms() + _ASK_AGAIN_MS if is_surprise else None
         return self._planning.propose(survey.commit, found, files, poll_at, is_anew=bool(action))

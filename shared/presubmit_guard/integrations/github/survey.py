@@ -121,6 +121,10 @@ class Survey:
     def retargeted_at(self, number: int) -> int | None:
         return self._last(number, *_BASE_CHANGES)
 
+    def based_at(self, number: int) -> int | None:
+        """GitHub's own retarget, when the old base is merged, brings that base's files along."""
+        return self._last(number, "base_ref_changed") or epoch_ms(self.pulls[number].created_at)
+
     def ready_at(self, number: int) -> int | None:
         return self._last(number, "ready_for_review")
 

@@ -85,7 +85,8 @@ def to_report(result: CheckRun | CommitStatus) -> Report:
         execution = Execution(
             status, 0, run_id, epoch_ms(result.created_at), Lane(STATUS), details=details
         )
-        return Report(cut(result.context, limits.NAME_BYTES), execution)
+        # GitHub takes `Jenkins` and `jenkins` for one context.
+        return Report(cut(result.context.lower(), limits.NAME_BYTES), execution)
     status, started, ended = (
         _progress(result),
         epoch_ms(result.started_at),
