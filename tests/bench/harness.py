@@ -1,43 +1,66 @@
 """Starts what a measurement needs, fresh each time, over one set of emulators."""
 
+import os
 import sys
+import time
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
+from redis import Redis
+
 from presubmit_guard.local.process import HOST, Process, free_port
-from presubmit_guard.local.servers import FIRESTORE
+from presubmit_guard.local.servers import FIRESTORE, REDIS
 from presubmit_guard.local.stack import FUNCTIONS, UPDATE, Stack, backend_environment
 from presubmit_guard.local.topics import loopback_session
 from presubmit_guard.settings import PREFIX
 from presubmit_guard.web import subscription
-from tests.bench.rivals import ORDERED_TOPIC
+from tests.bench.workloads import ORDERED_TOPIC
 from tests.support import ROOT
 
 RIVALS = Path(__file__).parent / "functions"
 
 
+def python_path():
+    """For child processes. The caller's comes first, so that it can name another version."""
+    given = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    return os.pathsep.join(str(Path(each).resolve()) for each in (*given, ROOT))
+
+
+def wait_until(holds, within_s, every_s=0.02):
+    """Whether it came to hold in time."""
+    give_up_at = time.perf_counter() + within_s
+    while not holds():
+        if time.perf_counter() >= give_up_at:
+            return False
+        time.sleep(every_s)
+    return True
+
+
 class Harness:
     def __init__(self, servers, logs):
         self.servers, self._logs = servers, logs
+        self.redis = Redis(HOST, servers[REDIS].port)
 
     @contextmanager
-    def stack(self, design, **environment):
+    def stack(self, design, delay_ms=0, **settings):
         project = f"bench-{uuid.uuid4().hex[:12]}"
+        environment = {"DESIGN": design, "DELAY_MS": str(delay_ms), "PYTHONPATH": python_path()}
+        for name, value in ({"sweep_lag_ms": 0} | settings).items():
+            environment[PREFIX + name.upper()] = str(value)
         with Stack(
             self.servers,
             self._logs,
             project=project,
             sweep_every_s=None,
-            functions=FUNCTIONS if design == "ours" else RIVALS,
-            environment={"DESIGN": design, "PYTHONPATH": str(ROOT), f"{PREFIX}SWEEP_LAG_MS": "0"}
-            | environment,
+            functions=FUNCTIONS if design == "ours" and not delay_ms else RIVALS,
+            environment=environment,
         ) as stack:
             if design == "ordered":
                 push_to = f"http://{stack.functions[UPDATE].address}{subscription.PATH}"
                 stack.topics.subscribe(ORDERED_TOPIC, push_to, enableMessageOrdering=True)
             yield stack
-        self._clear(project)
+        self.clear()
 
     @contextmanager
     def function(self, source, target):
@@ -45,21 +68,30 @@ class Harness:
         port = free_port()
         command = [Path(sys.executable).with_name("functions-framework"), "--host", HOST]
         command += ["--port", str(port), "--source", source, "--target", target]
-        environment = backend_environment(self.servers, "floor")
-        environment |= {"THREADS": "32", f"{PREFIX}MODE": "local"}
+        environment = backend_environment(self.servers, "bare")
+        environment |= {"THREADS": "32", "WORKERS": "1", f"{PREFIX}MODE": "local"}
+        environment |= {"PYTHONPATH": python_path()}
         process = Process(command, port, self._logs / f"{target}.log", environment)
         try:
             process.wait_until_listening()
             yield process
         finally:
             process.kill()
-        self._clear("floor")
 
-    def _clear(self, project):
-        """The emulator has no indexes, so what one run left would slow the next."""
-        url = f"http://{self.servers[FIRESTORE].address}/emulator/v1/projects/{project}"
+    def empty_function(self):
+        return self.function(RIVALS / "empty.py", "empty")
+
+    def settle(self):
+        """Wait until no guard is owed a reconcile or is in one."""
+        busy = "presubmit_guard_dirty:*", "presubmit_guard_lease:*"
+        wait_until(lambda: not any(map(self.redis.keys, busy)), 20, every_s=0.05)
+
+    def clear(self):
+        """The emulator has no indexes, and its scans are slowed even by what has been deleted."""
         with loopback_session() as session:
-            session.delete(f"{url}/databases/(default)/documents", timeout=120)
+            url = f"http://{self.servers[FIRESTORE].address}/reset"
+            session.post(url, timeout=120).raise_for_status()
+        self.redis.flushall()
 
 
 def peak_mib(process):

@@ -13,7 +13,6 @@ from presubmit_guard.local.servers import REDIS
 from presubmit_guard.local.stack import API, FUNCTIONS
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.task import NewTask, TaskKey, create
-from presubmit_guard.settings import PREFIX
 from presubmit_guard.storage.redis import KEYS_PER_SCRIPT, RedisCache
 from tests.bench.harness import RIVALS
 from tests.support import REPO, new_sha
@@ -22,8 +21,8 @@ from tests.support.load import LoadClient
 
 def get_tasks_ms(harness, count, cached):
     """Without the cache means the same function, with nothing listening on its Redis port."""
-    environment = {} if cached else {f"{PREFIX}REDIS_PORT": str(free_port())}
-    with harness.stack("ours", **environment) as stack:
+    settings = {} if cached else {"redis_port": free_port()}
+    with harness.stack("ours", **settings) as stack:
         client, sha = LoadClient(stack.functions[API].address), new_sha()
         tasks = [{"name": f"Linux framework_tests_{n}"} for n in range(count)]
         client.send("/api/create-tasks", {"repo": REPO, "sha": sha, "tasks": tasks})
@@ -58,3 +57,13 @@ def cold_start_ms(harness, ours):
     with harness.function(*entry) as function:
         assert LoadClient(function.address).send("/health")[0] == 200
         return (time.perf_counter() - started) * 1000
+
+
+PROBES = {
+    "get-tasks, 454, warm": lambda harness: get_tasks_ms(harness, 454, cached=True),
+    "get-tasks, 454, no cache": lambda harness: get_tasks_ms(harness, 454, cached=False),
+    "20-key script, new keys": lambda harness: script_ms(harness, replacing=False),
+    "20-key script, replacing": lambda harness: script_ms(harness, replacing=True),
+    "cold start, ours": lambda harness: cold_start_ms(harness, ours=True),
+    "cold start, imports": lambda harness: cold_start_ms(harness, ours=False),
+}

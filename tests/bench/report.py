@@ -1,17 +1,21 @@
-"""Results as Markdown tables and a chart, and judged against the targets."""
+"""Results as Markdown for docs/performance.md."""
 
-import math
 import statistics
+import textwrap
+
+from tests.bench.interfaces.row import FEW, MANY
+from tests.bench.workloads import CHOICES, DESIGNS, WORKLOADS
 
 COLUMNS = {
     "verdict_s": "To verdict, s",
-    "latency_ms": "Report latency, ms",
+    "latency_ms": "Request latency, ms",
     "reads": "Reads per report",
+    "sweep_reads": "Sweep's reads per report",
     "writes": "Writes per report",
     "guard_writes": "Guard writes",
-    "failed": "Failed reports",
-    "unanswered": "Unanswered at the cap",
 }
+_RIVALS = [design for design in DESIGNS if design not in ("ours", "empty")]
+_TIMES = "\N{MULTIPLICATION SIGN}"
 
 
 def figure(value):
@@ -28,122 +32,115 @@ def table(header, rows):
 
 
 def markdown(results):
+    blocks = []
+    if results["gate"]:
+        blocks += [*_ratios(results), *_workloads(results)]
+    if results["interfaces"]:
+        blocks += _interfaces(results["interfaces"])
+    if results["probes"]:
+        blocks += _probes(results["probes"])
+    return "\n\n".join(blocks)
+
+
+def _prose(text, **indents):
+    return textwrap.fill(text, 100, break_on_hyphens=False, **indents)
+
+
+def _ratios(results):
+    gate = results["gate"]
+
+    def median(runs, key="verdict_s"):
+        """A run without a verdict would have taken longer than its cap."""
+        return statistics.median(run.get(key, run["cap_s"]) for run in runs)
+
+    def over(these, those, key="verdict_s"):
+        if not (these and those and all(key in run for run in those)):
+            return ""
+        bound = "" if all(key in run for run in these) else "over "
+        return f"{bound}{figure(median(these, key) / median(those, key))}{_TIMES}"
+
+    rivals = [each for each in _RIVALS if any(each in designs for designs in gate.values())]
     rows = []
-    for workload, designs in results["gate"].items():
+    for name, designs in gate.items():
+        ours, others = designs["ours"], gate.get(WORKLOADS[name].compared_with, designs)
+        cells = [over(others.get(rival), ours) for rival in rivals]
+        cells += [over(ours, others.get("empty")), over(ours, designs.get("empty"), "latency_ms")]
+        if any(cells):
+            rows.append([name, *cells])
+    if rows:
+        header = [f"*{rival.capitalize()}* over ours" for rival in rivals]
+        yield "## Ratios"
+        yield _prose(
+            "Of median times to the verdict: above 1, the first named takes longer. Our batches are"
+            " compared with the others' single reports. *Empty* has no verdict, so its time is that"
+            " to answer the same requests."
+        )
+        yield table(["Workload", *header, "Ours over *empty*", "The same, in latency"], rows)
+
+
+def _workloads(results):
+    rows, peaks, losses = [], [], []
+    for name, designs in results["gate"].items():
         for design, runs in designs.items():
-            cells = [_cell(runs, key, design) for key in COLUMNS]
-            rows.append([workload if design == "ours" else "", design, *cells])
-            if design == "ours":
-                rows.append(
-                    ["", "its sweep", "", "", _cell(runs, "sweep_reads", design), "", "", "", ""]
+            paced_empty = design == "empty" and WORKLOADS[name].gap_s
+            cells = [_cell(runs, key, required=not paced_empty) for key in COLUMNS]
+            rows.append([name if design == "ours" else "", design, str(len(runs)), *cells])
+            failed, late = (sum(run[key] for run in runs) for key in ("failed", "unanswered"))
+            if failed or late:
+                losses.append(
+                    f"In {name}, *{design}* failed {failed:,} reports and left {late:,} unanswered"
+                    f" after {runs[0]['cap_s']} s."
                 )
-    probes = [[name, spread(values)] for name, values in results["probes"].items()]
-    return "\n\n".join(
-        [
-            table(["Target", "Measured", "Result"], list(targets(results))),
-            table(["Workload", "Design", *COLUMNS.values()], rows),
-            table(["Measurement", "ms"], probes) if probes else "",
-        ]
+        peaks += (run["peak_mib"] for run in designs["ours"])
+    yield "## Results"
+    yield table(["Workload", "Design", "Runs", *COLUMNS.values()], rows)
+    yield _prose(
+        f"Cells are the median and range. {' '.join(losses)}{' ' * bool(losses)}"
+        f"No {'other ' * bool(losses)}report failed or went unanswered."
+        f" Our functions' memory peaked at {max(peaks):.0f} MiB."
     )
+    yield "To keep the benchmark short:"
+    yield "\n".join(_prose(each, initial_indent="- ", subsequent_indent="  ") for each in CHOICES)
 
 
-def _cell(runs, key, design):
+def _cell(runs, key, required):
     values = [run[key] for run in runs if key in run]
-    if key != "verdict_s" or design == "floor" or len(values) == len(runs):
+    if key != "verdict_s" or not required or len(values) == len(runs):
         return spread(values) if values else ""
     return f"{spread(values)}; none in {len(runs) - len(values)}" if values else "none"
 
 
-def targets(results):
-    def gate(workload, design, key, pick=statistics.median):
-        runs = results["gate"][workload][design]
-        return pick(run.get(key, results["cap_s"]) for run in runs)  # No verdict: at least the cap.
+def _interfaces(results):
+    def shown(cell):
+        if "ms" not in cell:
+            return "absent" if "absent" in cell else "**failed**"
+        if "unavailable" in cell:
+            return f"{figure(cell['ms'])}; 503s: {cell['unavailable']} of {cell['requests']}"
+        return figure(cell["ms"])
 
-    def against(design, workload, key="verdict_s"):
-        return lambda: gate(workload, design, key) / gate(workload, "ours", key)
-
-    def ours(workload, key):
-        return lambda: gate(workload, "ours", key)
-
-    def probes(over, under=None):
-        median = lambda name: statistics.median(results["probes"][name])  # noqa: E731
-        return lambda: median(over) / (median(under) if under else 1)
-
-    def worst(key):
-        return lambda: max(gate(workload, "ours", key, max) for workload in results["gate"])
-
-    bursts, warm = ("burst 200", "burst 2,000"), "get-tasks, 454, warm"
-    at_least = [
-        ("Speed-up over ordered, burst 200", against("ordered", bursts[0]), 2),
-        ("Speed-up over ordered, burst 2,000", against("ordered", bursts[1]), 10),
-        *((f"Speed-up over recount, {w}", against("recount", w), 1) for w in bursts),
-        ("Speed-up of get-tasks by the cache", probes("get-tasks, 454, no cache", warm), 30),
-    ]
-    at_most = [
-        *(
-            (f"Reads per report, {kind} {size}", ours(f"{kind} {size}", "reads"), limit)
-            for kind, limit in (("burst", 2.2), ("trickle", 3), ("alone", 4))
-            for size in ("200", "2,000")
-        ),
-        *((f"Sweep reads per report, {w}", ours(w, "sweep_reads"), 1.05) for w in bursts),
-        *((f"Writes per report, {w}", ours(w, "writes"), 1.05) for w in bursts),
-        ("Failed reports in any run", worst("failed"), 0),
-        *(
-            (f"Latency over floor, {w}", lambda w=w: 1 / against("floor", w, "latency_ms")(), 1.3)
-            for w in (*bursts, "trickle 200", "alone 200", "50 commits")
-        ),
-        (
-            "Latency at 2,000 jobs over that at 200",
-            lambda: ours(bursts[1], "latency_ms")() / ours(bursts[0], "latency_ms")(),
-            1.1,
-        ),
-        ("get-tasks at 4,540 over that at 454", probes("get-tasks, 4,540, warm", warm), 10),
-        *((f"{s}, ms", probes(s), 0.1) for s in results["probes"] if s.startswith("20-key")),
-        ("Cold start over imports alone", probes("cold start, ours", "cold start, imports"), 1.25),
-        ("Peak memory of a function, MiB", worst("peak_mib"), 256),
-    ]
-    for sign, listed in ("≥", at_least), ("≤", at_most):
-        for name, measure, limit in listed:
-            try:
-                value = measure()
-            except KeyError:
-                continue  # Its workload was left out of this run.
-            met = value >= limit if sign == "≥" else value <= limit
-            yield [f"{name} {sign} {limit}", figure(value), "met" if met else "**missed**"]
+    rows = []
+    for name, result in results.items():
+        cells = result["cells"]
+        sizes = " and ".join(f"{cell['size']:,}" for cell in cells if cell["size"])
+        small, large, *_ = *map(shown, cells), ""
+        rows.append([name, f"{sizes} {result['unit']}".strip(), small, large])
+    yield "## Every route, page and command"
+    yield _prose(
+        f"Through HTTP, or from the start of a process to its end. A cell is the median of {MANY}"
+        f" calls for the quick rows, down to {FEW} for the slow ones. The store holds only that"
+        " row's data."
+    )
+    yield table(["Interface", "Sizes", "Small, ms", "Large, ms"], rows)
 
 
-def chart(results):
-    """Bars on a linear scale, a panel for each of four questions."""
-    panels = [
-        ("Seconds to verdict, burst of 200", "burst 200", "verdict_s"),
-        ("Seconds to verdict, burst of 2,000", "burst 2,000", "verdict_s"),
-        ("Reads per report, burst of 2,000", "burst 2,000", "reads"),
-        ("Reads per report, trickle at 2,000 jobs", "trickle 2,000", "reads"),
-    ]
-    parts = []
-    for index, (title, workload, key) in enumerate(panels):
-        x, y = 16 + index % 2 * 400, 26 + index // 2 * 140
-        medians = {
-            design: statistics.median(run.get(key, math.inf) for run in runs)
-            for design, runs in results["gate"][workload].items()
-            if design != "floor"
-        }
-        longest = max(filter(math.isfinite, medians.values()))
-        parts.append(f'<text x="{x}" y="{y}" font-weight="bold">{title}</text>')
-        for row, (design, value) in enumerate(medians.items(), start=1):
-            width = value / longest * 220 if math.isfinite(value) else 0
-            label = figure(value) if width else "no verdict"
-            top, colour = y + row * 24, "#0b5cc7" if design == "ours" else "#9aa5b1"
-            parts += [
-                f'<text x="{x}" y="{top}">{design}</text>',
-                f'<path d="M{x + 90} {top - 13}h{width:.1f}v17H{x + 90}z" fill="{colour}"/>',
-                f'<text x="{x + 96 + width:.1f}" y="{top}">{label}</text>',
-            ]
-    return "\n".join(
-        [
-            '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 800 280" font-size="14"',
-            ' font-family="sans-serif" fill="#1c2128"><rect width="800" height="280" fill="#fff"/>',
-            *parts,
-            "</svg>\n",
-        ]
+def _probes(probes):
+    def over(this, that):
+        return figure(statistics.median(probes[this]) / statistics.median(probes[that])) + _TIMES
+
+    yield "## The cache and cold starts"
+    yield table(["Measurement", "ms"], [[name, spread(each)] for name, each in probes.items()])
+    yield _prose(
+        f"The cache makes `get-tasks` {over('get-tasks, 454, no cache', 'get-tasks, 454, warm')}"
+        f" faster. A cold start takes {over('cold start, ours', 'cold start, imports')} as long as"
+        " importing the three clients alone."
     )

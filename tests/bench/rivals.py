@@ -19,36 +19,59 @@ from msgspec.structs import replace
 from presubmit_guard import log
 from presubmit_guard.errors import Unavailable
 from presubmit_guard.gate.ingest import Recorded
-from presubmit_guard.gate.wakeups import DIRTY
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.fold import fold
-from presubmit_guard.rules.job import Job, Report, apply_report
+from presubmit_guard.rules.job import Execution, Job, Report, apply_report
 from presubmit_guard.rules.progress import JobProgress, JobState
 from presubmit_guard.rules.status import Outcome, Status
-from presubmit_guard.storage.bus import Message
+from presubmit_guard.storage.firestore import FirestoreStore
 from presubmit_guard.storage.guards import GUARDS, Guards
 from presubmit_guard.storage.records import JOBS, Records, record_id
-from presubmit_guard.storage.store import FORMAT, STAMP, Document, Snapshot, Versioned, until_won
+from presubmit_guard.storage.store import FORMAT, STAMP, Document, Snapshot, Versioned
+from presubmit_guard.wiring import Wiring
+from tests.bench.recount import Recount, UngroupedIngest, publish
+from tests.bench.workloads import ORDERED_TOPIC
 
-ORDERED_TOPIC = "ordered-reports"
 TRIES = 10
 
 
 def rewired(parts):
     design = os.environ["DESIGN"]
-    if design == "recount":
+    if delay_s := int(os.environ["DELAY_MS"]) / 1000:
+        near = parts.backends
+        far = replace(near, store=Delayed(near.store, delay_s), bus=Delayed(near.bus, delay_s))
+        parts = Wiring(parts.settings, far)
+    if design in ("recount", "grouped recount"):
         parts.updates = Recount(parts)
-        parts.ingest._wakeups = PlainDebounce(parts)
-    else:
+    if design == "recount":
+        parts.ingest = UngroupedIngest(parts)
+    if design in ("ordered", "transaction"):
         parts.transaction = Transaction(parts)
         parts.ingest = Ordered(parts) if design == "ordered" else parts.transaction
     return parts
 
 
-def publish(parts, events):
-    if events:
-        messages = [Message(msgspec.json.encode(event)) for event in events]
-        parts.backends.bus.publish(parts.settings.events_topic, messages)
+def store_as_passed(settings, commit, names):
+    """Before a plan, and past the rivals' own paths, which take one report at a time."""
+    passed = (Execution(Status.SUCCEEDED, 1),)
+    records = Records(FirestoreStore(settings.project, settings.database))
+    records.write(commit, [Versioned(Job(name, 1, passed), None) for name in names])
+
+
+class Delayed:
+    """A backend whose every call first waits, as if for a network."""
+
+    def __init__(self, backend, delay_s):
+        self._backend, self._delay_s = backend, delay_s
+
+    def __getattr__(self, name):
+        method = getattr(self._backend, name)
+
+        def call(*args, **kwargs):
+            time.sleep(self._delay_s)
+            return method(*args, **kwargs)
+
+        return call
 
 
 class Transaction:
@@ -139,35 +162,3 @@ class Ordered:
         parts.transaction.mark_conclusion(
             *msgspec.json.decode(data, type=tuple[Commit, list[Report]])
         )
-
-
-class PlainDebounce:
-    def __init__(self, parts):
-        self._cache, self._wakeups = parts.backends.cache, parts.wakeups
-
-    def wake(self, commit, *_):
-        if self._cache.set_if_not_exists(f"{DIRTY}:{commit.key}", b"1", 60_000):
-            self._wakeups.publish([commit])
-
-
-class Recount:
-    """Every message reads every job."""
-
-    def __init__(self, parts):
-        self._parts = parts
-
-    def run(self, commit, *_):
-        parts = self._parts
-
-        def recount():
-            stored, read_time = parts.guards.read(commit, with_records=False)
-            found = parts.records.briefs_after(commit, 0, None, read_time)
-            guard = replace(stored.value, records=tuple(each.record for each in found))
-            guard, events = fold(guard, parts.backends.clock.now_ms())
-            guard = replace(guard, delivered=guard.sequence, records=None)
-            if guard != stored.value:
-                parts.guards.write(guard, stored.version)
-            return events
-
-        parts.backends.cache.delete(f"{DIRTY}:{commit.key}")
-        publish(parts, until_won(parts.backends.clock, recount))

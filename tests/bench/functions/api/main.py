@@ -1,4 +1,4 @@
-"""The rivals' HTTP function."""
+"""The HTTP function of a rival, or of any design whose backends are slowed."""
 
 import functions_framework
 

@@ -1,4 +1,4 @@
-"""The rivals' Pub/Sub function."""
+"""The Pub/Sub function of a rival, or of any design whose backends are slowed."""
 
 import base64
 
@@ -7,7 +7,13 @@ import functions_framework
 from presubmit_guard.runtime import Runtime
 from tests.bench.rivals import Ordered, rewired
 
-_runtime = Runtime(lambda parts: (rewired(parts), parts.subscription()))
+
+def _build(product):
+    parts = rewired(product)
+    return parts, parts.subscription()
+
+
+_runtime = Runtime(_build)
 
 
 @functions_framework.cloud_event

@@ -1,0 +1,5 @@
+"""What a request costs before any design has done anything with it."""
+
+
+def empty(request):
+    return "ok"
