@@ -76,7 +76,7 @@ class Recount:
 
         def recount():
             stored, read_time = parts.guards.read(commit, with_records=False)
-            found = parts.records.briefs_after(commit, 0, None, read_time)
+            found = parts.records.briefs_between(commit, 0, None, None, read_time)
             guard = replace(stored.value, records=tuple(each.record for each in found))
             guard, events = fold(guard, parts.backends.clock.now_ms())
             guard = replace(guard, delivered=guard.sequence, records=None)

@@ -159,8 +159,27 @@ def test_a_job_stamped_before_the_watermark_and_committed_after_it_is_found():
     assert world.event_types("guard") == ["guard.failed"]
 
 
+def test_looking_behind_the_watermark_reads_no_record_twice():
+    store = MemoryStore(FakeClock())
+    world = World(store=store)
+    names = [f"job {n}" for n in range(40)]
+    world.plan(*names, "early", "late")
+    world.tick(10)
+    world.report("early")
+    world.settle()
+    stamp, commit = world.parts.guards.require(COMMIT).value.watermark, store.commit
+
+    store.commit = lambda writes, **_: commit(writes, stamp=stamp)
+    world.report("late")
+    store.commit = commit
+    for name in names:
+        world.report(name)
+    assert world.cost(world.settle)["reads"] < 50
+    assert world.verdict() == "passed"
+
+
 def test_a_job_behind_the_watermark_is_found_on_the_emulator(real_world):
-    """The emulator stamps as it commits, so the watermark is put ahead instead."""
+    """A slow commit cannot be forced there, so the watermark is put ahead instead."""
     world = real_world
     world.plan("a", "b")
     world.report("a")

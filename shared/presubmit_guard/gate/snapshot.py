@@ -5,6 +5,7 @@ change was missed, and the copy is a state that really existed.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from presubmit_guard.rules.history import records_of
 from presubmit_guard.storage.records import Records, Stamped
 
 MOST_RECORDS = 20_000
-_LOOK_BACK_US = 500_000  # Finds most late records without reading all of them.
+_LOOK_BACK_US = (0, 1000, 50_000, 500_000)  # Stamps are in whole milliseconds, so ties come first.
 
 
 def with_current_records(
@@ -36,9 +37,10 @@ def with_current_records(
         if accounts_for_all(sum(record.revision for record in current.values()), total):
             return replace(guard, records=tuple(current.values()), revision_sum=total), found
     # A stamp precedes its commit, so a record can turn up behind the watermark.
-    stamps = (guard.watermark, guard.watermark - _LOOK_BACK_US, 0) if known else (0,)
-    for stamp in stamps if guard.has_all_records else ():
-        found = records.briefs_after(guard.commit, stamp, MOST_RECORDS, read_time)
+    stamps = [*(guard.watermark - back for back in _LOOK_BACK_US if known), 0]
+    found = []
+    for up_to, above in pairwise([None, *stamps]) if guard.has_all_records else ():
+        found += records.briefs_between(guard.commit, above, up_to, MOST_RECORDS, read_time)
         current = known | {each.record.key: each.record for each in found}
         if accounts_for_all(sum(record.revision for record in current.values()), total):
             new = [each for each in found if known.get(each.record.key) != each.record]

@@ -85,10 +85,17 @@ class Records:
         found = self._store.get(JOBS, ids, select=_BRIEF, read_time=read_time)
         return self._stamped(list(found.documents.values()), read_time)
 
-    def briefs_after(self, commit: Commit, stamp: int, limit: int, read_time: int) -> list[Stamped]:
-        where = {"commit": commit.key}
+    def briefs_between(
+        self, commit: Commit, above: int | None, up_to: int | None, limit: int, read_time: int
+    ) -> list[Stamped]:
         query = Query(
-            collection=JOBS, where=where, order_by=STAMP, above=stamp, limit=limit, select=_BRIEF
+            collection=JOBS,
+            where={"commit": commit.key},
+            order_by=STAMP,
+            above=above,
+            up_to=up_to,
+            limit=limit,
+            select=_BRIEF,
         )
         return self._stamped(self._store.query(query, read_time=read_time), read_time)
 
