@@ -1,53 +1,57 @@
 """The backends as the services see them: every call gives up the turn, and may go wrong."""
 
-import greenlet
+from functools import partial
+
+from greenlet import getcurrent
 
 from presubmit_guard.errors import CacheDown, Unavailable
 from presubmit_guard.local.memory import MemoryCache, MemoryStore
-from tests.simulation.oracle import check
 from tests.support.world import Died
 
 LONGEST_STALL_MS = 20_000
 REDIS_FAULTS = {"redis error", "redis flush", "redis rollback", "redis eviction", "redis partition"}
 FAULTS = sorted(REDIS_FAULTS | {"death", "stall", "timeout", "slow commit", "lost message"})
+_DISTURB_THE_CACHE = REDIS_FAULTS | {"death", "timeout"}
 
 
 class Faults:
-    def __init__(self, scheduler, oracle, deliver):
-        self._scheduler, self._oracle, self._deliver = scheduler, oracle, deliver
+    """`watcher` is told of each call to the store, each commit and each message."""
+
+    def __init__(self, scheduler, watcher, rates):
+        self._scheduler, self._watcher = scheduler, watcher
         self._rng = rng = scheduler.rng
-        self.kinds = rng.choice(
-            [set(), REDIS_FAULTS, *[set(rng.sample(FAULTS, rng.randint(1, 10)))] * 8]
+        self.kinds = set(
+            rng.choice([(), REDIS_FAULTS, *[rng.sample(FAULTS, rng.randint(1, 10))] * 8])
         )
-        self._rate = rng.choice([0.01, 0.03, 0.1])
+        self._rate = rng.choice(rates)
         self.active = True
+        self.cache_was_disturbed = False
         self._cut_off = "redis partition" in self.kinds and rng.choice(["api", "update", None])
         self._store, self._cache = MemoryStore(scheduler), MemoryCache(scheduler)
         self._backup = {}
-        self.store, self.cache = _Proxy(self._store_call), _Proxy(self._cache_call)
 
     def strikes(self, kind, likelihood=1):
-        if not (
-            self.active and kind in self.kinds and self._rng.random() < self._rate * likelihood
-        ):
+        return self.active and kind in self.kinds and self.happens(kind, self._rate * likelihood)
+
+    def happens(self, kind, probability):
+        if self._rng.random() >= probability:
             return False
         self._scheduler.note("FAULT", kind)
-        if kind not in ("stall", "slow commit", "lost message"):
-            self._oracle.cache_was_disturbed = True
+        self.cache_was_disturbed |= kind in _DISTURB_THE_CACHE
         return True
 
-    def publish(self, topic, messages):
+    def store_time(self):
+        return self._store.now()
+
+    def bus_call(self, method, topic, messages):
         def send():
             for message in messages:
-                if topic.endswith("events"):
-                    self._oracle.event_delivered(message.data)
-                elif not self.strikes("lost message", 5):
-                    self._deliver(message.data)
+                self._watcher.published(topic, message.data)
 
-        self._call(("publish", topic), send, "timeout", Unavailable("timed out"))
+        self.call((method, topic), send, "timeout", Unavailable)
 
-    def _store_call(self, method, *args, **kwargs):
-        actor = greenlet.getcurrent()
+    def store_call(self, method, *args, **kwargs):
+        actor = getcurrent()
 
         def commit():
             stamp = self._store.now()
@@ -55,7 +59,7 @@ class Faults:
                 self._rng.randrange(5000) if self.strikes("slow commit", 5) else 0
             )
             version = self._store.commit(args[0], stamp=stamp)
-            self._oracle.committed(actor, args[0], version)
+            self._watcher.committed(actor, args[0], version)
             return version
 
         def read():
@@ -66,11 +70,11 @@ class Faults:
 
         subject = args[0][0] if method == "commit" else args[0]
         collection = getattr(subject, "collection", subject)
-        check(not actor.report or collection == "jobs", 5, f"a report touched {collection}")
+        self._watcher.touched(actor, collection)
         run = commit if method == "commit" else read
-        return self._call((method, collection), run, "timeout", Unavailable("timed out"))
+        return self.call((method, collection), run, "timeout", Unavailable)
 
-    def _cache_call(self, method, *args):
+    def cache_call(self, method, *args):
         entries = self._cache.entries
         if self.strikes("redis flush", 0.3):
             entries.clear()
@@ -80,19 +84,22 @@ class Faults:
             self._cache.entries, self._backup = self._backup, dict(self._backup or entries)
 
         def run():
-            if self.active and greenlet.getcurrent().function == self._cut_off:
-                self._scheduler.note("FAULT", "redis partition")
-                self._oracle.cache_was_disturbed = True
+            if self.active and getcurrent().function == self._cut_off:
+                self.happens("redis partition", 1)
                 raise CacheDown
             return getattr(self._cache, method)(*args)
 
-        return self._call(("redis", method), run, "redis error", CacheDown())
+        return self.call(("redis", method), run, "redis error", CacheDown)
 
-    def _call(self, what, run, failure, error):
+    def call(self, what, run, failure, error):
         """A failure or a death can come before the call takes effect, or after."""
-        actor = greenlet.getcurrent()
+        actor = getcurrent()
         if actor.killed:
             raise Died
+        if not self.active:
+            self._scheduler.pause()
+            self._scheduler.note(*what)
+            return run()
         self._scheduler.pause(self._rng.randrange(LONGEST_STALL_MS) if self.strikes("stall") else 0)
         self._maybe_fail(actor, failure, error)
         self._scheduler.note(*what)
@@ -105,12 +112,15 @@ class Faults:
             actor.killed = True
             raise Died
         if self.strikes(failure, 0.5):
-            raise error
+            raise error("no answer")
 
 
-class _Proxy:
+class Proxy:
+    """A backend that hands each call to one function, with the method's name first."""
+
     def __init__(self, call):
         self._call = call
 
     def __getattr__(self, method):
-        return lambda *args, **kwargs: self._call(method, *args, **kwargs)
+        setattr(self, method, partial(self._call, method))
+        return getattr(self, method)

@@ -2,23 +2,36 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from presubmit_guard.backends.bus import Message
-from presubmit_guard.guards import folder
-from presubmit_guard.guards.records import GuardRecords
-from presubmit_guard.guards.sweep import Sweep
+from presubmit_guard.gate import snapshot
+from presubmit_guard.gate.reconcile import Reconciler
+from presubmit_guard.gate.sweep import Sweep
 from presubmit_guard.local.memory import MemoryStore
+from presubmit_guard.rules import facts, lane
+from presubmit_guard.rules.guard import PresubmitGuard
+from presubmit_guard.rules.needs import Needs
+from presubmit_guard.storage.bus import Message
 from presubmit_guard.tasks import cache
-from tests.simulation.run import describe, simulate
+from tests.simulation.deployment import Deployment
+from tests.simulation.run import describe, kind_of, simulate
 
 
-def test_the_promises_hold():
-    for seed in range(400):
-        trace, violation = simulate(seed)
-        assert violation is None, describe(seed, trace, violation)
+@pytest.mark.parametrize("kind", ["API", "GitHub"])
+def test_the_promises_hold(kind):
+    endings = []
+    for seed in range(600):
+        if kind_of(seed) == kind:
+            outcome = simulate(seed)
+            assert outcome.violation is None, describe(seed, outcome)
+            endings.append(outcome.ending)
+    # An oracle that accepted anything, or only ever wanted one verdict, would prove little.
+    share = {each: endings.count(each) / len(endings) for each in ("green", "red", "either")}
+    assert min(share["green"], share["red"]) > 0.25 > 2 * share["either"]
 
 
-def test_a_seed_gives_one_trace():
-    assert simulate(7) == simulate(7) != simulate(8)
+@pytest.mark.parametrize("seed", [7, 8], ids=kind_of)
+def test_a_seed_gives_one_trace(seed):
+    first, other = simulate(seed), simulate(seed + 3)
+    assert simulate(seed) == first != other
 
 
 def without_the_precondition(patch):
@@ -36,44 +49,83 @@ def without_the_precondition(patch):
 
 
 def without_the_sum_check(patch):
-    patch.setattr(folder, "accounts_for_all", lambda folded, stored: True)
+    patch.setattr(snapshot, "accounts_for_all", lambda folded, stored: True)
 
 
 def without_the_job_sweep(patch):
-    patch.setattr(Sweep, "_check_jobs", lambda sweep: 0)
+    patch.setattr(Sweep, "_check_records", lambda sweep: 0)
 
 
 def without_stored_events(patch):
     """Each is published straight after its write, and forgotten."""
-    write = GuardRecords.write
+    write = Reconciler.write
 
-    def write_then_publish(records, guard, version, events=()):
-        written = write(records, replace(guard, delivered=guard.sequence), version)
-        if events:
-            bus = records._store._call.__self__
-            bus.publish("events", [Message(msgspec.json.encode(event)) for event in events])
+    def write_then_publish(reconciler, guard, version, read_time, events, *more):
+        guard = replace(guard, delivered=guard.sequence)
+        written = write(reconciler, guard, version, read_time, events, *more)
+        seed, messages = Deployment.current, [Message(msgspec.json.encode(e)) for e in events]
+        seed.faults.bus_call("publish", seed.settings.events_topic, messages)
         return written
 
-    patch.setattr(GuardRecords, "write", write_then_publish)
+    patch.setattr(Reconciler, "write", write_then_publish)
 
 
 def without_the_trust_check(patch):
     patch.setattr(cache, "is_trusted", lambda checked, now: True)
 
 
+def without_confirming_a_settled_verdict(patch):
+    current = Reconciler.current
+
+    def as_stored(reconciler, commit):
+        current(reconciler, commit)  # It refuses a commit that has no plan.
+        return reconciler._guards.require(commit)
+
+    patch.setattr(Reconciler, "current", as_stored)
+
+
+def with_a_pass_crossing_lanes(patch):
+    across_lanes = facts.across_lanes
+
+    def any_pass(standings):
+        return [each for each in standings if each.status.always_passes] or across_lanes(standings)
+
+    patch.setattr(facts, "across_lanes", any_pass)
+
+
+def with_a_skip_replacing_a_result(patch):
+    patch.setattr(lane, "_skip_replaces", lambda *results: True)
+
+
+def with_no_skip_put_down_to_a_failure(patch):
+    patch.setattr(Needs, "may_need", lambda needs, job, other: False)
+
+
+def with_no_commit_ever_obsolete(patch):
+    patch.setattr(PresubmitGuard, "is_obsolete", False)
+
+
 @pytest.mark.parametrize(
-    ("remove", "promises"),
+    ("remove", "kind", "first", "complaints"),
     [
-        (without_the_precondition, "14"),
-        (without_the_sum_check, "12"),
-        (without_the_job_sweep, "2"),
-        (without_stored_events, "4"),
-        (without_the_trust_check, "7"),
+        (without_the_precondition, "API", 0, ("1:", "4:")),
+        (without_the_sum_check, "API", 100, ("1:", "2:")),
+        (without_the_job_sweep, "API", 0, ("2:",)),
+        (without_stored_events, "API", 0, ("4:",)),
+        (without_the_trust_check, "API", 0, ("7:",)),
+        (without_confirming_a_settled_verdict, "API", 0, ("1: passed was served",)),
+        (with_a_pass_crossing_lanes, "GitHub", 38, ("green:",)),
+        (with_a_skip_replacing_a_result, "GitHub", 173, ("green:",)),
+        (with_no_skip_put_down_to_a_failure, "GitHub", 155, ("green:",)),
+        (with_no_commit_ever_obsolete, "GitHub", 176, ("rerun: an obsolete",)),
     ],
 )
-def test_removing_a_safeguard_breaks_a_promise(monkeypatch, remove, promises):
-    with monkeypatch.context() as patch:
-        remove(patch)
-        seed, violation = next((s, found) for s in range(3000) if (found := simulate(s)[1]))
-    assert violation.startswith(tuple(f"promise {number}:" for number in promises))
-    assert simulate(seed)[1] is None
+def test_removing_a_safeguard_breaks_a_promise(remove, kind, first, complaints):
+    """`first` is a seed that is known to catch it. If a change moves that, the search goes on."""
+    for seed in (each for each in range(first, first + 3000) if kind_of(each) == kind):
+        with pytest.MonkeyPatch.context() as patch:
+            remove(patch)
+            violation = (simulate(seed).violation or "").removeprefix("promise ")
+        if violation.startswith(complaints) and simulate(seed).violation is None:
+            return
+    pytest.fail("no seed noticed")

@@ -44,7 +44,7 @@ class Attempt:
         self.fact = fact
         self.jobs: dict[str, list[RunExecution]] = {}  # Those that it ran, skipped or cancelled.
         self.carried: dict[str, list[RunExecution]] = {}  # Those that a partial re-run only lists.
-        self.partly_carried: set[str] = set()  # Twins, of which it repeated only some.
+        self.partly_carried: dict[str, list[RunExecution]] = {}  # Of twins, those repeated.
         self.forgiven: set[str] = set()  # Their failure left the run a success.
         self._needs = needs
         self._whole = whole  # False if some of the run's jobs may not have been read.
@@ -133,8 +133,11 @@ class Attempt:
             return Result(self, Kind.FAILED, Status.INFRA_FAILURE, None, True)
         return None
 
-    def _of_executions(self, name: str) -> Result:
-        twins = self.jobs[name]
+    def of_repeated_twins(self, name: str) -> Result:
+        return self._of_executions(name, self.partly_carried[name])
+
+    def _of_executions(self, name: str, twins: Sequence[RunExecution] = ()) -> Result:
+        twins = twins or self.jobs[name]
         ran = sum(map(_ran, twins))
         worst = max((each.status for each in twins), key=lambda status: status.rank)
         if worst.is_failure:
@@ -212,7 +215,8 @@ def attempts_of(run: Run, jobs: Iterable[RunJob], whole: bool = True) -> list[At
                 else:
                     attempt.jobs[job.name] = twins
                     if any(carried):
-                        attempt.partly_carried.add(job.name)
+                        pairs = zip(twins, carried, strict=True)
+                        attempt.partly_carried[job.name] = [each for each, old in pairs if not old]
     ordered = [attempts[number] for number in sorted(attempts)]
     forgiven: set[str] = set()
     for attempt in reversed(ordered):

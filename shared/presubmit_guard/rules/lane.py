@@ -104,6 +104,9 @@ class RunLane:
             if best and _is_outlived(best, attempt):
                 why = self._distrust(attempt, best.attempt) if best.kind in _BAD else None
                 best = best if why else None
+            has_passed_since = best and best.kind is Kind.PASSED and best.attempt.run != attempt.run
+            if result and result.is_partial and result.kind is not Kind.PASSED and has_passed_since:
+                result = attempt.of_repeated_twins(name)  # Those carried over have been replaced.
             if best is None:
                 best = result
             elif result and replaces(result, best, skip_clears):
@@ -245,7 +248,10 @@ def _skip_replaces(new: Result, old: Result, skip_clears: bool) -> bool:
         return skip_clears or new.attempt.run is old.attempt.run
     if old.kind is Kind.BLOCKED and new.kind is Kind.SKIPPED:
         # A run that skips everything, as a title edit may start, has mended nothing.
-        return new.attempt.really_ran and all(map(new.attempt.passed, old.causes))
+        mended = new.attempt.partly_carried if new.attempt.run is old.attempt.run else ()
+        return new.attempt.really_ran and all(
+            new.attempt.passed(cause) or cause in mended for cause in old.causes
+        )
     return not old.ran
 
 

@@ -1,0 +1,154 @@
+"""The two functions over faulty backends, reached only by HTTP requests and Pub/Sub messages."""
+
+import base64
+import io
+import json
+import random
+from collections import defaultdict
+from functools import cache
+from urllib.parse import urlencode
+
+import msgspec
+from greenlet import getcurrent
+from werkzeug import Request
+
+from presubmit_guard.errors import Unavailable
+from presubmit_guard.gate.sweep import SweepNow
+from presubmit_guard.integrations.system import SystemFailed
+from presubmit_guard.rules.guard import PresubmitGuard
+from presubmit_guard.wiring import Backends, Wiring
+from tests.simulation.faults import Faults, Proxy
+from tests.simulation.promises import Ledger, check
+from tests.simulation.scheduler import Scheduler
+from tests.support import REPO, SHA
+from tests.support.world import Died, make_settings
+
+MINUTE_MS = 60_000
+HOUR_MS = 60 * MINUTE_MS
+SWEEP = msgspec.json.encode(SweepNow())
+_decode_guard = msgspec.msgpack.Decoder(PresubmitGuard).decode
+
+
+class Refused(Exception):
+    """A 4xx."""
+
+
+class Deployment:
+    """Each kind of seed is one of these, with its own clients and its own oracle."""
+
+    current = None
+
+    def __init__(self, seed, fault_rates, http=None, **settings):
+        random.seed(seed)  # The product's own jitter.
+        self.rng = random.Random(seed)
+        self.scheduler = Scheduler(self.rng)
+        self.faults = faults = Faults(self.scheduler, self, fault_rates)
+        self.ledgers = defaultdict(Ledger)  # By commit.
+        self.due = {}  # When the sweep will next wake each guard.
+        self.last_record_write = 0
+        self.settings = make_settings(sweep_lag_ms=MINUTE_MS, **settings)
+        backends = Backends(
+            store=Proxy(faults.store_call),
+            bus=Proxy(faults.bus_call),
+            cache=Proxy(faults.cache_call),
+            clock=self.scheduler,
+            http=http,
+        )
+        self._subscription = Wiring(self.settings, backends).subscription()
+        self._app = _app(self.settings)
+        Deployment.current = self
+
+    # What the backends tell.
+
+    def touched(self, actor, collection):
+        pass
+
+    def committed(self, actor, writes, version):
+        for write in writes:
+            if write.collection == "guards":
+                sha, guard = write.fields["sha"], _decode_guard(write.fields["state"])
+                before, self.due[sha] = self.ledgers[sha].guard, write.fields["due"]
+                if not before or before.verdict != guard.verdict:
+                    self.scheduler.note("VERDICT", sha[:6], guard.verdict)
+                self.ledgers[sha].written(guard)
+                self.guard_written(actor, before, guard, version)
+            elif write.collection == "jobs":
+                self.last_record_write = self.scheduler.now
+
+    def guard_written(self, actor, before, guard, version):
+        raise NotImplementedError
+
+    def published(self, topic, data):
+        if topic == self.settings.events_topic:
+            self.ledgers[json.loads(data)["sha"]].delivered(data)
+        elif not self.faults.strikes("lost message", 5):
+            self.deliver(data)
+
+    # What clients and Pub/Sub do.
+
+    def post(self, route, **body):
+        data = msgspec.json.encode({"repo": REPO, "sha": SHA} | body)
+        return self.request("POST", f"/api/{route}", data=data)
+
+    def get(self, route, **query):
+        query = urlencode({"repo": REPO, "sha": SHA} | query)
+        return self.request("GET", f"/api/public/{route}", query)
+
+    def request(self, method, path, query="", data=b"", headers=None):
+        environ = {
+            "REQUEST_METHOD": method,
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+            "CONTENT_LENGTH": str(len(data)),
+            "wsgi.input": io.BytesIO(data),
+        }
+        for name, value in (headers or {}).items():
+            environ["HTTP_" + name.upper().replace("-", "_")] = value
+        response = self._app.answer(Request(environ))
+        status, answer = response.status_code, msgspec.json.decode(response.get_data())
+        if status == 503:
+            raise Unavailable(answer["error"])
+        check(status < 500, 2, f"{path} crashed")
+        if status >= 400:
+            raise Refused(answer["error"])
+        return answer
+
+    def deliver(self, data, after_ms=None, name="update", intent=None):
+        """Messages come in any order, sometimes twice, and again if they are refused."""
+
+        def run():
+            push = {"message": {"data": base64.b64encode(data).decode()}}
+            try:
+                self._subscription.process_presubmit_guard_update(push)
+            except (Unavailable, SystemFailed, Died):
+                if not self.faults.strikes("lost message", 5):
+                    self.deliver(data, self.rng.randrange(10_000), name, intent)
+            else:
+                self.handled(getcurrent())
+
+        for _ in range(1 + (self.faults.active and self.rng.random() < 0.1)):
+            delay = self.rng.randrange(self.rng.choice([10, 500])) if after_ms is None else after_ms
+            self.scheduler.spawn(name, "update", run, delay, intent)
+
+    def handled(self, actor):
+        """A message has been acknowledged."""
+
+    def sweep(self, after_ms=0):
+        self.deliver(SWEEP, after_ms, "sweep")
+
+
+@cache
+def _app(settings):
+    """Building the routes takes longer than a seed, so one HTTP function serves them all. It has
+    no state of its own, and its backends are those of the current seed."""
+
+    def through(name):
+        return Proxy(lambda *a, **k: getattr(Deployment.current.faults, name)(*a, **k))
+
+    def on_clock(method, *args):
+        return getattr(Deployment.current.scheduler, method)(*args)
+
+    store, bus, redis = map(through, ("store_call", "bus_call", "cache_call"))
+    return Wiring(
+        settings, Backends(store=store, bus=bus, cache=redis, clock=Proxy(on_clock))
+    ).app()

@@ -1,0 +1,170 @@
+"""Whether a commit deserves green, from what the simulated runners did and nothing else.
+
+It reads the stand-in's own runs, so it knows what the product can only infer: which jobs were
+carried over, which twin is which, why a job was skipped, and the base that a run was started for.
+Each answer is a set. It has several members only where the rules leave a case open.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+PASSED, FAILED, CANCELLED, RUNNING = "success", "failure", "cancelled", "running"
+SKIPPED = "skipped"  # By its own condition, or that of a job it needs.
+BLOCKED = "blocked"  # Skipped because a job that it needs has failed.
+
+
+class Rule(NamedTuple):
+    """A job of a plan file."""
+
+    name: str
+    path: str  # Of its workflow.
+    legs: tuple  # Two for twins.
+    allow_skip: bool = False
+    allow_failure: bool = False
+    max_attempts: int = 1
+
+
+@dataclass(eq=False)
+class Attempt:
+    run: object
+    number: int
+    began: int
+    base: str | None  # The pull request's, when the run was first started.
+    jobs: dict  # The stand-in's own, which it goes on changing.
+    carried: frozenset  # The legs that it took over from the attempt before.
+    was_retargeted: bool = False  # Since the run was first started, or just before.
+
+    @property
+    def has_ended(self):
+        return self.run.attempt > self.number or self.run.has_ended
+
+    @property
+    def was_cancelled(self):
+        return self.run.site.records.runs[self.run.id][self.number - 1]["conclusion"] == CANCELLED
+
+    @property
+    def ran_a_job(self):
+        return any(self.result(leg) in (PASSED, FAILED) for leg in self.jobs)
+
+    def listed_as(self, leg):
+        unexpanded = self.run.workflow.jobs[leg.key].unexpanded
+        return leg if leg in self.jobs else unexpanded if unexpanded in self.jobs else None
+
+    def result(self, leg):
+        """None if the job has no execution of its own in this attempt, or none yet."""
+        listed = self.listed_as(leg)
+        if listed is None:
+            return CANCELLED if self.has_ended else None
+        if listed in self.carried:
+            return None
+        conclusion = self.jobs[listed]["conclusion"] or RUNNING
+        if conclusion != SKIPPED or not (causes := self.causes(leg)):
+            return conclusion
+        return BLOCKED if any(self.jobs[c]["conclusion"] == FAILED for c in causes) else CANCELLED
+
+    def causes(self, leg):
+        """The jobs that went wrong among those that it needs, however indirectly."""
+        needed = list(self.run.workflow.jobs[leg.key].needs)
+        for key in needed:
+            needed += self.run.workflow.jobs[key].needs
+        return [
+            other
+            for other, job in self.jobs.items()
+            if other.key in needed and job["conclusion"] in (FAILED, CANCELLED)
+        ]
+
+
+def may_pass(rule, attempts, base):
+    """`attempts` are those of the job's workflow that count, in the order that they began."""
+    lanes = {}
+    for attempt in attempts:
+        lanes.setdefault(attempt.run.trigger.event, []).append(attempt)
+    if not lanes:
+        return {False}
+    results = [_of_twins(rule.legs, lane, base) for lane in lanes.values()]
+    return {_passes(rule, each) for each in product(*results)}
+
+
+def _of_twins(legs, lane, base):
+    results = {_worst(each) for each in product(*(in_lane(leg, lane, base) for leg in legs))}
+    if len(legs) > 1 and len(lane) > 1:
+        # GitHub does not say which twin is which. So what went wrong with one may be held against
+        # them until an attempt has run them all, or is the same run's and has mended it.
+        held = set()
+        for before, attempt in zip([None, *lane], lane, strict=False):
+            found = {attempt.result(leg) for leg in legs}
+            mends = found == {PASSED, None} and before and before.run is attempt.run
+            if found == {PASSED} or (mends and len({each.run for each in lane}) == 1):
+                held = set()
+            held |= found - {None, PASSED}
+        results |= {_worst([each, other]) for each in results for other in held}
+    return results
+
+
+def _worst(twins):
+    return max(twins, key=[PASSED, SKIPPED, CANCELLED, BLOCKED, FAILED, RUNNING].index)
+
+
+def _passes(rule, of_each_lane):
+    fine = {PASSED, SKIPPED} if rule.allow_skip else {PASSED}
+    if PASSED in of_each_lane:  # Many repositories cancel or skip one of the two copies.
+        fine |= {SKIPPED, CANCELLED}
+    return fine.issuperset(of_each_lane)
+
+
+def in_lane(leg, lane, base):
+    """The results that may count for one job in one lane."""
+    standing = {(None, None)}  # Each is a result and its attempt.
+    for attempt in lane:
+        if result := attempt.result(leg):
+            # Nothing that GitHub tells says whether a cancelled run's skip came of that.
+            readings = (
+                [result, CANCELLED] if result == SKIPPED and attempt.was_cancelled else [result]
+            )
+            standing = {
+                (result, attempt) if replaces else old
+                for result in readings
+                for old in standing
+                for replaces in _replaces(leg, result, attempt, *old, base)
+            }
+    return {result or RUNNING for result, _ in standing}
+
+
+def _replaces(leg, new, attempt, old, earlier, base):
+    yes, no, either = {True}, {False}, {True, False}
+    if old is None:
+        return yes
+    same_run = attempt.run is earlier.run
+    if new == FAILED:
+        return yes
+    if new == RUNNING:
+        return no if old == FAILED else yes
+    if new == PASSED:
+        if old in (PASSED, SKIPPED) or attempt.base is None:
+            return yes
+        if attempt.base != base:  # It may have run that base's workflow file.
+            return no if old == FAILED and not same_run else either
+        # GitHub does not say which base a run was for, so a retarget puts earlier ones in doubt.
+        return either if attempt.was_retargeted else yes
+    if new == CANCELLED:
+        return no if old == FAILED else yes if old in (CANCELLED, RUNNING) else either
+
+    # What is left is a skip, which never replaces a result of another run.
+    if old in (PASSED, FAILED, RUNNING):
+        return either if same_run else no
+    if old == CANCELLED:
+        if same_run:
+            return yes
+        is_named_alike = earlier.listed_as(leg) == attempt.listed_as(leg)
+        if any(twin.name == leg.name and attempt.result(twin) == PASSED for twin in attempt.jobs):
+            return either
+        if is_named_alike or not attempt.ran_a_job:
+            return no
+        return yes if attempt.has_ended and not earlier.jobs else either
+    if old == BLOCKED and new == SKIPPED and not same_run:
+        mended = [attempt.result(cause) == PASSED for cause in earlier.causes(leg)]
+        if not all(mended):
+            return no
+        return yes if attempt.base in (None, base) and not attempt.was_retargeted else either
+    return yes

@@ -1,0 +1,167 @@
+"""What happens in real repositories under `workflows: all`, at a random pace and with random luck.
+
+A story yields the check that each commit must show once all has come to rest. Until it says that a
+commit `deserves` green, no guard or check of that commit may pass.
+"""
+
+from tests.simulation.deployment import MINUTE_MS
+from tests.simulation.promises import check
+from tests.support.github import PLAN_FILE, generated_matrix, one_line_plan, workflow, workflow_path
+
+RED, HELD = "failure", "action_required"
+BOTH = ["pull_request", "merge_group"]
+CI = workflow("ci", ["a"], BOTH)
+GENERATED = workflow("ci", {"list": {}, "test": generated_matrix("list")})
+ON_SRC = {"pull_request": {"paths": ["src/**"]}}
+ALSO_WHEN_READY = {"pull_request": {"types": ["opened", "synchronize", "ready_for_review"]}}
+
+STORIES = []
+
+
+def story(tell):
+    STORIES.append(tell)
+    return tell
+
+
+@story
+def a_generated_matrix_appears_late(s):
+    s.hub.configure(one_line_plan(), ci=GENERATED)
+    run = s.open().run()
+    run.finish("list")
+    s.wait(5 * MINUTE_MS)
+    run.generate("test", os=["linux", "mac"])
+    yield s.decide(run)
+
+
+@story
+def the_change_adds_a_job_or_a_matrix_value(s):
+    def ci(*systems, **more):
+        return workflow("ci", {"a": {"strategy": {"matrix": {"os": list(systems)}}}} | more)
+
+    s.hub.configure(one_line_plan(), ci=ci("linux"))
+    changed = s.rng.choice([ci("linux", b={}), ci("linux", "mac"), ci("linux", b={"needs": "a"})])
+    yield s.decide(s.open({workflow_path("ci"): changed}).run())
+
+
+@story
+def a_renamed_job_goes_through_the_queue(s):
+    s.hub.configure(one_line_plan(), ci=CI)
+    pull = s.open({workflow_path("ci"): workflow("ci", ["b"], BOTH)})
+    yield s.decide(pull.run(), luck=1)
+    yield s.decide(pull.enqueue().run())
+
+
+@story
+def an_impostor_posts_a_required_check(s):
+    s.hub.configure(one_line_plan(checks=[{"name": "codecov/patch", "app": "codecov"}]), ci=CI)
+    pull = s.open()
+    real, impostor = s.rng.sample(["success", RED], 2)
+    s.hub.post_check("codecov/patch", impostor, app="impostor")
+    s.play(pull.run())
+    s.hub.post_check("codecov/patch", "in_progress", app="codecov")
+    s.wait()
+    if real == "success":
+        s.deserves(pull.sha)
+    s.hub.post_check("codecov/patch", real, app="codecov")
+    s.wait()
+    s.hub.post_check("codecov/patch", impostor, app="impostor")
+    yield {pull.sha: real}
+
+
+@story
+def some_workflows_run_only_in_the_queue(s):
+    quick, slow = workflow("quick", ["a"]), workflow("slow", ["a"], "merge_group")
+    s.hub.configure(one_line_plan(), ci=CI, quick=quick, slow=slow)
+    pull = s.open()
+    yield s.decide(pull.run("ci"), pull.run("quick"), luck=1)
+    group = pull.enqueue()
+    yield s.decide(group.run("ci"), group.run("slow"))
+
+
+@story
+def a_draft_skips_jobs_and_is_marked_ready(s):
+    on, skipped = s.rng.choice(
+        [("pull_request", "ab"), (ALSO_WHEN_READY, "ab"), (ALSO_WHEN_READY, "b")]
+    )
+    s.hub.configure(one_line_plan(), ci=workflow("ci", ["a", "b"], on))
+    pull = s.open(draft=True)
+    s.play(pull.run(), dict.fromkeys(skipped, "skipped"))
+    s.wait()
+    pull.mark_ready()
+    s.wait()
+    yield s.decide(pull.start_run() if pull.run().has_ended else pull.run())
+
+
+@story
+def a_trigger_names_a_folder(s):
+    pattern = s.rng.choice(["docs", "docs/**"])
+    docs = workflow("docs", ["a"], {"pull_request": {"paths": [pattern]}})
+    s.hub.configure(one_line_plan(), ci=CI, docs=docs)
+    s.open(["docs/index.md"])
+    yield s.decide(*s.hub.actions.runs.values())
+
+
+@story
+def an_expected_workflow_never_starts(s):
+    s.hub.configure(one_line_plan(), ci=CI)
+    pull = s.open(conflicts=True)
+    yield {pull.sha: RED}
+
+
+@story
+def a_broken_plan_file_lands_and_is_mended(s):
+    s.hub.configure(one_line_plan(), ci=CI)
+    breaking = s.open({PLAN_FILE: "workflows: all\nrules: [}\n"})
+    s.play(breaking.run())
+    yield {breaking.sha: RED}
+    breaking.merge()
+    mending = s.open({PLAN_FILE: one_line_plan()}, branch="mend")
+    s.play(mending.run())
+    yield from s.accept(mending.sha)
+
+
+@story
+def a_merge_group_is_destroyed_and_may_be_queued_again(s):
+    s.hub.configure(one_line_plan(cancel_obsolete=True), ci=CI)
+    pull = s.open()
+    yield s.decide(pull.run(), luck=1)
+    old = pull.enqueue().run()
+    old.begin("a")
+    s.wait()
+    pull.dequeue()
+    s.wait()
+    yield s.decide(pull.enqueue().run()) if s.rng.random() < 0.7 else {}
+    check(old.conclusion == "cancelled", "obsolete", f"{old} was left running")
+
+
+@story
+def a_harmless_push_follows_a_breaking_one(s):
+    s.hub.configure(one_line_plan(), ci=workflow("ci", ["a"], {"push": {"paths": ["src/**"]}}))
+    pull = s.open(["src/a.py"])
+    s.play(pull.run(event="push"), {"a": RED})
+    yield {pull.push(["README.md"]): HELD}
+
+
+@story
+def a_padded_change_says_skip_ci(s):
+    s.hub.configure(one_line_plan(), ci=workflow("ci", ["a"], ON_SRC))
+    padding = [f"padding/{n}" for n in range(3001)]
+    yield {s.open([*padding, "src/a.py"], message="Tidy up [skip ci]").sha: HELD}
+
+
+@story
+def a_path_filtered_workflow_is_taken_away(s):
+    api = workflow("api", ["a"], ON_SRC)
+    s.hub.configure(one_line_plan(workflows=["*", "!labeler.yml"]), ci=CI, api=api)
+    renamed = s.rng.choice([{}, {workflow_path("labeler"): api}])
+    pull = s.open({workflow_path("api"): None} | renamed)
+    s.play(pull.run())
+    yield from s.accept(pull.sha)
+
+
+@story
+def a_matrix_error_fails_a_run_and_no_job(s):
+    s.hub.configure(one_line_plan(), ci=GENERATED)
+    pull = s.open()
+    s.play(pull.run())
+    yield {pull.sha: RED}

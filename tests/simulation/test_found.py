@@ -1,0 +1,204 @@
+"""Faults that the simulation found, each in the fewest steps that show it."""
+
+import pytest
+from msgspec.structs import replace
+
+from presubmit_guard.errors import GuardError
+from presubmit_guard.integrations.system import SystemFailed
+from tests.support.github import FakeGitHub, plan, workflow
+from tests.support.world import COMMIT, EARLIER, Died, World
+
+TWINS = workflow("ci", {"one": {"name": "a"}, "two": {"name": "a"}})
+unfixed = pytest.mark.xfail(strict=True, raises=AssertionError, reason="The fault is still there.")
+
+
+@pytest.fixture
+def hub():
+    return FakeGitHub()
+
+
+@pytest.fixture
+def world(hub):
+
+    world = World(**hub.settings())
+    hub.share_clock(world.clock)
+    refused = world.refused = []
+
+    def deliver(headers, body):
+        world.request("POST", "/api/github/webhook", headers=headers, data=body)
+        for message in world.topics.pull(world.settings.github_topic):
+            try:
+                world.push(message.data)
+            except (GuardError, SystemFailed):
+                refused.append(message.data)
+        world.settle()
+
+    hub.deliver = deliver
+    yield world
+    hub.close()
+
+
+def some_minutes_pass(world):
+    """Pub/Sub brings again what was refused."""
+    while world.refused:
+        world.push(world.refused.pop())
+    for _ in range(3):
+        world.tick(2)
+
+
+def test_a_twin_is_awaited_before_its_run_has_created_it(world, hub):
+    hub.configure(plan("ci / a"), ci=TWINS)
+    run = hub.open_pull_request().run()
+    run.finish("one")
+    assert "success" not in hub.ever_shown()
+    run.play()
+    assert hub.state == "success"
+
+
+def test_a_twin_that_is_carried_over_replaces_no_failure_of_another_run(world, hub):
+    hub.configure(plan("ci / a"), ci=TWINS)
+    pull = hub.open_pull_request()
+    first = pull.run().play(one="failure")
+    pull.start_run().play(two="failure")
+    first.rerun_job("one")
+    first.play()
+    some_minutes_pass(world)
+    assert hub.state == "failure"
+
+
+def test_a_twin_that_is_carried_over_replaces_no_pass_of_another_run(world, hub):
+    hub.configure(plan("ci / a"), ci=TWINS)
+    pull = hub.open_pull_request()
+    first = pull.run().play(two="failure")
+    pull.start_run().play()
+    first.rerun_job("one")
+    first.play()
+    some_minutes_pass(world)
+    assert hub.state == "success"
+
+
+def test_a_twin_that_is_skipped_replaces_no_failure_of_another_run(world, hub):
+    hub.configure(plan({"name": "ci / a", "allow_skip": True}), ci=TWINS)
+    pull = hub.open_pull_request()
+    pull.run().play(one="failure", two="skipped")
+    pull.start_run().play(one="skipped")
+    some_minutes_pass(world)
+    assert hub.state == "failure"
+
+
+def test_a_skip_is_no_longer_blocked_once_the_twin_that_failed_has_passed(world, hub):
+    jobs = {"one": {"name": "a"}, "two": {"name": "a"}, "b": {"needs": ["one", "two"]}}
+    hub.configure(plan({"name": "ci / b", "allow_skip": True}), ci=workflow("ci", jobs))
+    run = hub.open_pull_request().run().play(one="failure", two="skipped")
+    run.rerun_failed()
+    run.play()
+    assert hub.state == "success"
+
+
+def test_an_override_does_not_cover_another_lanes_run_with_the_same_id():
+    world = World()
+    world.plan("a")
+    run = {"run_id": "12", "run_start_time": EARLIER}
+    world.report("a", "failure", workflow="linux", **run)
+    world.post("override-job", job_name="a", reason="A known flake")
+    world.report("a", "failure", workflow="mac", **run)
+    assert world.verdict() == "failed"
+
+
+@unfixed
+def test_a_job_that_leaves_the_plan_and_returns_is_not_requested_again():
+    world = World()
+    world.plan("a", "b")
+    world.plan("a", expect=200, replace=True)
+    world.plan("a", "b", expect=200, replace=True)
+    assert [job["name"] for event in world.events() for job in event.get("jobs", ())] == ["a", "b"]
+
+
+@unfixed
+def test_the_check_is_written_if_a_process_dies_between_its_poll_and_the_write(world, hub):
+    hub.configure(plan("ci / a"), ci=workflow("ci", ["a"]))
+    run = hub.open_pull_request().run()
+    hub.api.fail("^/actions/runs$", 502)
+    run.play()
+    hub.api.faults.clear()
+    # As a slow round leaves it, which found the verdict unconfirmed and so had nothing to show.
+    guards = world.parts.guards
+    guards.amend(
+        guards.require(COMMIT), lambda g: replace(g, following=replace(g.following, due=None))
+    )
+
+    def die_once_confirmed():
+        if guards.require(COMMIT).value.is_confirmed:
+            raise Died
+        world.store.after("commit", die_once_confirmed)
+
+    world.store.after("commit", die_once_confirmed)
+    with pytest.raises(Died):
+        world.tick(1)
+    some_minutes_pass(world)
+    assert hub.state == "success"
+
+
+@unfixed
+def test_a_pull_request_that_the_api_does_not_list_yet_is_planned(world, hub):
+    hub.configure(plan("ci / a"), ci=workflow("ci", ["a"]))
+    with hub.api.stale():
+        hub.open_pull_request().run().play()
+    some_minutes_pass(world)
+    assert hub.state == "success"
+
+
+@unfixed
+def test_a_late_webhook_with_a_stale_answer_does_not_close_a_reopened_pull_request(world, hub):
+    hub.configure(plan("ci / a"), ci=workflow("ci", ["a"]))
+    pull = hub.open_pull_request()
+    pull.run().play()
+    pull.close()
+    closed, while_closed = hub.webhooks.sent[-1], hub.site.records.copy()
+    pull.reopen(quiet=True)
+    hub.api.snapshot = while_closed
+    hub.webhooks.send(closed)
+    hub.api.thaw()
+    some_minutes_pass(world)
+    assert not world.guard()["obsolete"]
+
+
+@unfixed
+def test_a_stale_list_of_jobs_does_not_seal_a_run(world, hub):
+    hub.configure(plan("ci / a"), ci=workflow("ci", ["a"]))
+    run = hub.open_pull_request().run()
+    with hub.webhooks.lost("workflow_job"), hub.webhooks.held():
+        run.play()
+        hub.api.freeze()
+        hub.api.snapshot.jobs.clear()
+    hub.api.thaw()
+    some_minutes_pass(world)
+    assert hub.state == "success"
+
+
+@unfixed
+def test_a_run_that_the_api_does_not_list_yet_is_still_retried(world, hub):
+    hub.configure(plan({"name": "ci / a", "max_attempts": 2}), ci=workflow("ci", ["a"]))
+    run = hub.open_pull_request().run()
+    hub.api.fail(rf"^/actions/runs/{run.id}$", 404, times=1)
+    run.play(a="failure")
+    some_minutes_pass(world)
+    assert hub.reruns == ["job"]
+
+
+@unfixed
+def test_a_stale_answer_does_not_hide_the_retarget_before_a_run(world, hub):
+    hub.configure(plan("ci / a"), ci=workflow("ci", ["a"]))
+    hub.configure(branch="old", ci=workflow("ci", ["a"]).replace("make", "exit 0"))
+    pull = hub.open_pull_request()
+    pull.run().play(a="failure")
+    before = hub.site.records.copy()
+    with hub.webhooks.held():
+        pull.retarget("old")
+        pull.start_run().play()
+        pull.retarget("main")
+        hub.api.freeze()
+        hub.api.snapshot.pull_events = before.pull_events
+    hub.api.thaw()
+    some_minutes_pass(world)
+    assert hub.state == "failure"
