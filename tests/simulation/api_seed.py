@@ -7,6 +7,7 @@ from msgspec import msgpack
 from presubmit_guard.errors import Unavailable
 from presubmit_guard.rules.job import Job as JobRecord
 from tests.simulation.api_verdict import NO_LANE, ORDER, Command, Job, Report, may_be_green
+from tests.simulation.authors import changes_behind
 from tests.simulation.deployment import HOUR_MS, MINUTE_MS, Deployment, Refused
 from tests.simulation.faults import LONGEST_STALL_MS, REDIS_FAULTS
 from tests.simulation.promises import check, colour
@@ -195,15 +196,15 @@ class ApiSeed(Deployment):
 
     def _job_written(self, actor, fields, version):
         name, (_, plan, jobs) = fields["name"], self._states[-1]
-        job = jobs.get(name, Job())
-        if isinstance(actor.intent, Report):
-            job = job.with_report(actor.intent)
-        else:  # A re-run or an override, which chooses its own attempt.
-            record = msgpack.decode(fields["brief"], type=JobRecord)
-            chosen = record.reruns if actor.intent == "rerun" else record.overrides
-            saw = self._jobs_at(actor.guard_read_time).get(name, Job()).standing()
-            job = job._replace(**{actor.intent: Command(chosen[-1].number, saw)})
-        self._states.append((version, plan, jobs | {name: job}))
+        job, record = jobs.get(name, Job()), msgpack.decode(fields["attempts"], type=JobRecord)
+        for author, old, new in changes_behind(actor, record):
+            if isinstance(author.intent, Report):
+                job = job.with_report(author.intent)
+            elif new != old:  # A re-run or an override, which chooses its own attempt.
+                chosen = new.reruns if author.intent == "rerun" else new.overrides
+                saw = self._jobs_at(author.guard_read_time).get(name, Job()).standing()
+                job = job._replace(**{author.intent: Command(chosen[-1].number, saw)})
+            self._states.append((version, plan, jobs | {name: job}))
 
     def guard_written(self, actor, before, guard, version):
         if not before or guard.plan != before.plan:

@@ -109,6 +109,9 @@ class Job(NamedTuple):
         was_asked_for = rerun or self.has_retries or (ref == 1 and status in UNFINISHED)
         if was_asked_for and any(other == lane and each != ref for other, each in standing):
             answer = answer | YES
+        # So may a report in any lane, to a queued report that names none.
+        if key == (NO_LANE, 1) and status in UNFINISHED and not is_alone:
+            answer = answer | YES
         return answer
 
     def _if_it_counted(self, key):

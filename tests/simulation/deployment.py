@@ -55,7 +55,8 @@ class Deployment:
             http=http,
         )
         self._subscription = Wiring(self.settings, backends).subscription()
-        self._app = _app(self.settings)
+        # Two instances, since requests on one share their writes and those on two race.
+        self._app = cache(lambda instance: Wiring(self.settings, backends).app())
         Deployment.current = self
 
     # What the backends tell.
@@ -104,7 +105,7 @@ class Deployment:
         }
         for name, value in (headers or {}).items():
             environ["HTTP_" + name.upper().replace("-", "_")] = value
-        response = self._app.answer(Request(environ))
+        response = self._app(self.rng.randrange(2)).answer(Request(environ))
         status, answer = response.status_code, msgspec.json.decode(response.get_data())
         if status == 503:
             raise Unavailable(answer["error"])
@@ -135,20 +136,3 @@ class Deployment:
 
     def sweep(self, after_ms=0):
         self.deliver(SWEEP, after_ms, "sweep")
-
-
-@cache
-def _app(settings):
-    """Building the routes takes longer than a seed, so one HTTP function serves them all. It has
-    no state of its own, and its backends are those of the current seed."""
-
-    def through(name):
-        return Proxy(lambda *a, **k: getattr(Deployment.current.faults, name)(*a, **k))
-
-    def on_clock(method, *args):
-        return getattr(Deployment.current.scheduler, method)(*args)
-
-    store, bus, redis = map(through, ("store_call", "bus_call", "cache_call"))
-    return Wiring(
-        settings, Backends(store=store, bus=bus, cache=redis, clock=Proxy(on_clock))
-    ).app()

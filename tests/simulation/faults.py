@@ -1,5 +1,6 @@
 """The backends as the services see them: every call gives up the turn, and may go wrong."""
 
+from contextlib import suppress
 from functools import partial
 
 from greenlet import getcurrent
@@ -53,14 +54,24 @@ class Faults:
     def store_call(self, method, *args, **kwargs):
         actor = getcurrent()
 
-        def commit():
+        def commit(writes):
             stamp = self._store.now()
             self._scheduler.pause(
                 self._rng.randrange(5000) if self.strikes("slow commit", 5) else 0
             )
-            version = self._store.commit(args[0], stamp=stamp)
-            self._watcher.committed(actor, args[0], version)
+            version = self._store.commit(writes, stamp=stamp)
+            self._watcher.committed(actor, writes, version)
             return version
+
+        def write_each(writes):
+            """In any order, and it may fail or die between two."""
+            versions = [None] * len(writes)
+            for at in self._rng.sample(range(len(writes)), len(writes)):
+                with suppress(Unavailable):
+                    version = commit([writes[at]])
+                    self._maybe_fail(actor, "timeout", Unavailable)
+                    versions[at] = version
+            return versions
 
         def read():
             result = getattr(self._store, method)(*args, **kwargs)
@@ -68,10 +79,11 @@ class Faults:
                 actor.guard_read_time = result.read_time
             return result
 
-        subject = args[0][0] if method == "commit" else args[0]
+        write = {"commit": commit, "write_each": write_each}.get(method)
+        subject = args[0][0] if write else args[0]
         collection = getattr(subject, "collection", subject)
         self._watcher.touched(actor, collection)
-        run = commit if method == "commit" else read
+        run = partial(write, args[0]) if write else read
         return self.call((method, collection), run, "timeout", Unavailable)
 
     def cache_call(self, method, *args):

@@ -56,6 +56,7 @@ class Link:
         self._never_sent = self._rng.choice([(), _JOB_BEGINS[:1], _JOB_BEGINS, _JOB_BEGINS])
         self.stale_ms = STALE_MS if "github stale" in self._kinds else 0
         self.news = []
+        self._arriving = []  # The requests that carry a webhook, until they are answered.
         self._copies = []  # Of GitHub's records, each with the time from which it held.
         self._stale = 0, None  # Until when, and the copy.
         self._down_until = 0
@@ -86,14 +87,20 @@ class Link:
 
     def _post(self, news):
         body = msgspec.json.encode(news.payload)
+        self._arriving.append(getcurrent())
         try:
             answer = self._seed.request(
                 "POST", "/api/github/webhook", data=body, headers=signed(news.kind, body)
             )
         except (Unavailable, Died):
             return  # GitHub does not try again.
+        finally:
+            self._arriving.remove(getcurrent())
         if answer["outcome"] == "ignored":
             news.heard = news.time
+
+    def news_in(self, message):
+        return [each.intent for each in self._arriving if each.notice and each.notice in message]
 
     def request(self, method, url, **content):
         """In place of `requests`."""
@@ -118,8 +125,9 @@ class Link:
         """The attempts that stale answers may have hidden, or None if there was no such answer."""
         if self._stale[0] < time:
             return None
-        older = {each.attempt for each in self.news if each.time < time or each.heard < work_began}
-        return {each.attempt for each in self.news} - older - {None}
+        of_jobs = (each for each in self.news if each.kind == "workflow_job")
+        known = {each.attempt for each in of_jobs if each.time < time or each.heard < work_began}
+        return {each.attempt for each in self.news if each.time >= time} - known - {None}
 
     def _stale_records(self, now):
         """For a while, some of GitHub's servers answer from one moment in the past."""

@@ -38,7 +38,7 @@ class GitHubOracle:
         self.requests = Counter()  # Of re-runs, by people, for each commit.
         self._proposed = {}  # The last base of each commit, and its pull request unless queued.
         self._retargeted = 0
-        self._requests_used = Counter()  # By run.
+        self._requests_used = Counter()  # By run and the jobs that were left out.
         self._retries = Counter()  # By run and job.
 
     def observe(self):
@@ -163,15 +163,18 @@ class GitHubOracle:
         sha = run.trigger.sha
         bases = {each.base for each in self.since(sha, since) if each.base}
         rules = [rule for base in sorted(bases) for rule in self._repository.rules[base]]
+        ended = {leg for leg, job in run.jobs.items() if job["conclusion"]}
+        jobs = run.workflow.jobs.values()
+        carried = frozenset(ended.union(*(job.legs for job in jobs if job.unexpanded in ended)))
         retried = {
             rule.name
             for rule in rules
             if rule.path == run.workflow.path
             if self._retries[run.id, rule.name] + 1 < rule.max_attempts
-            if any(self._went_wrong(run, leg) for leg in rule.legs)
+            if any(self._went_wrong(run, leg) and leg not in carried for leg in rule.legs)
         }
-        if self._requests_used[run.id] < self.requests[sha] and not retried:
-            self._requests_used[run.id] += 1
+        if self._requests_used[run.id, carried] < self.requests[sha] and not retried:
+            self._requests_used[run.id, carried] += 1
             return
         check(retried, "rerun", f"nobody asked for {run}, and it has no failure with a retry left")
         if not self.requests[sha]:  # Or this may be the one that was asked for.

@@ -3,11 +3,9 @@
 import math
 from collections import defaultdict
 
-from greenlet import getcurrent
-
 from presubmit_guard.errors import Unavailable
 from tests.simulation.deployment import HOUR_MS, MINUTE_MS, Deployment, Refused
-from tests.simulation.github_link import Link, News
+from tests.simulation.github_link import Link
 from tests.simulation.github_oracle import GitHubOracle, Override
 from tests.simulation.github_people import People, Runners
 from tests.simulation.promises import check, colour
@@ -158,22 +156,20 @@ class GitHubSeed(Deployment):
     # What the backends and GitHub tell.
 
     def published(self, topic, data):
-        news = getcurrent().intent
-        if getcurrent().function == "api" and isinstance(news, News):
-            if not self.faults.strikes("lost message", 5):
-                self.deliver(data, name=f"take {news.name}", intent=news)
-        else:
+        if not (news := self._link.news_in(data)):
             super().published(topic, data)
+        elif not self.faults.strikes("lost message", 5):
+            self.deliver(data, name=f"take {news[0].name}", intent=news)
 
     def touched(self, actor, collection):
-        news = actor.intent
-        if news and news.kind == "check_run":  # Each delivery of a press is a request.
-            self.oracle.requests.update(news.shas)
-            actor.intent = None
+        if presses := [each for each in actor.intent or () if each.kind == "check_run"]:
+            # Each delivery of a press is a request.
+            self.oracle.requests.update(sha for each in presses for sha in each.shas)
+            actor.intent = [each for each in actor.intent if each not in presses]
 
     def handled(self, actor):
-        if actor.intent:
-            actor.intent.heard = min(actor.intent.heard, self.scheduler.now)
+        for news in actor.intent or ():
+            news.heard = min(news.heard, self.scheduler.now)
         for sha, time in self._listed_at.pop(actor, {}).items():
             self._polled[sha] = max(time, self._polled[sha])
 

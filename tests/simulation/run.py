@@ -7,15 +7,18 @@ from typing import NamedTuple
 
 import pytest
 from google.auth import crypt, jwt
+from werkzeug.routing import Map
 from yaml.composer import Composer
 
 from presubmit_guard import log
+from presubmit_guard.web import app
 from tests.simulation.api_seed import ApiSeed
+from tests.simulation.authors import note_authors
 from tests.simulation.github_seed import GitHubSeed
 from tests.simulation.promises import Violation
 
 NOTES = {"FAULT", "CI", "FILE", "ORACLE", "VERDICT"}  # The lines of a trace that are not calls.
-_parse_yaml, _parsed = Composer.get_single_node, {}
+_parse_yaml, _parsed, _maps = Composer.get_single_node, {}, {}
 
 
 class Outcome(NamedTuple):
@@ -29,7 +32,8 @@ def kind_of(seed):
 
 
 def simulate(seed):
-    with _without_slow_work():
+    with _without_slow_work() as patch:
+        note_authors(patch)
         world = (GitHubSeed if kind_of(seed) == "GitHub" else ApiSeed)(seed)
         violation = ending = None
         try:
@@ -46,16 +50,17 @@ def simulate(seed):
 
 @contextmanager
 def _without_slow_work():
-    """Logs, RSA, the collector and parsing the same YAML again would take most of the time."""
+    """Logs, RSA, the collector, routing maps and parsing YAML again would take most of the time."""
     gc.disable()
     level = log.logger.level
     log.logger.setLevel(logging.CRITICAL)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(crypt.RSASigner, "from_string", lambda key: None)
         patch.setattr(jwt, "encode", lambda signer, claims: b"unsigned")
+        patch.setattr(app, "Map", _build_map_once)
         patch.setattr(Composer, "get_single_node", _parse_yaml_once)
         try:
-            yield
+            yield patch
         finally:
             log.logger.setLevel(level)
             gc.enable()
@@ -65,6 +70,12 @@ def _parse_yaml_once(loader):
     if (text := loader.buffer) not in _parsed:
         _parsed[text] = _parse_yaml(loader)
     return _parsed[text]
+
+
+def _build_map_once(rules, **options):
+    if (paths := tuple(rule.rule for rule in rules)) not in _maps:
+        _maps[paths] = Map(rules, **options)
+    return _maps[paths]
 
 
 def describe(seed, outcome):

@@ -17,10 +17,12 @@ class Actor(greenlet.greenlet):
     began = None
     intent = None  # What it was sent to do, where an oracle needs to know.
     guard_read_time = None
+    notice = None  # What it has made of a webhook.
 
     def __init__(self, name, function, run):
         super().__init__(run)
         self.name, self.function = name, function
+        self.changes = []  # To records, for itself or for others.
 
 
 class Scheduler:

@@ -108,16 +108,16 @@ def with_no_commit_ever_obsolete(patch):
 @pytest.mark.parametrize(
     ("remove", "kind", "first", "complaints"),
     [
-        (without_the_precondition, "API", 0, ("1:", "4:")),
-        (without_the_sum_check, "API", 100, ("1:", "2:")),
-        (without_the_job_sweep, "API", 0, ("2:",)),
-        (without_stored_events, "API", 0, ("4:",)),
-        (without_the_trust_check, "API", 0, ("7:",)),
-        (without_confirming_a_settled_verdict, "API", 0, ("1: passed was served",)),
-        (with_a_pass_crossing_lanes, "GitHub", 38, ("green:",)),
-        (with_a_skip_replacing_a_result, "GitHub", 173, ("green:",)),
-        (with_no_skip_put_down_to_a_failure, "GitHub", 155, ("green:",)),
-        (with_no_commit_ever_obsolete, "GitHub", 176, ("rerun: an obsolete",)),
+        (without_the_precondition, "API", 3, ("1:", "4:")),
+        (without_the_sum_check, "API", 192, ("1:", "2:")),
+        (without_the_job_sweep, "API", 33, ("2:",)),
+        (without_stored_events, "API", 39, ("4:",)),
+        (without_the_trust_check, "API", 7, ("7:",)),
+        (without_confirming_a_settled_verdict, "API", 52, ("1: passed was served",)),
+        (with_a_pass_crossing_lanes, "GitHub", 35, ("green:",)),
+        (with_a_skip_replacing_a_result, "GitHub", 887, ("green:",)),
+        (with_no_skip_put_down_to_a_failure, "GitHub", 20, ("green:",)),
+        (with_no_commit_ever_obsolete, "GitHub", 200, ("rerun: an obsolete",)),
     ],
 )
 def test_removing_a_safeguard_breaks_a_promise(remove, kind, first, complaints):

@@ -1,0 +1,60 @@
+"""Who is behind a write or a message.
+
+Requests on one instance share their calls to a backend, so the process that makes a call may be
+acting for others. These wrappers note for whom, and change nothing.
+"""
+
+from typing import NamedTuple
+
+from greenlet import getcurrent
+from msgspec.structs import replace
+
+from presubmit_guard.gate.writer import Writer
+from presubmit_guard.integrations.github.webhook import GitHubWebhook
+
+_edit, _parse = Writer.edit, GitHubWebhook.parse
+
+
+class Change(NamedTuple):
+    author: object
+    old: object
+    new: object
+
+
+def note_authors(patch):
+    patch.setattr(Writer, "edit", _noting_edit)
+    patch.setattr(GitHubWebhook, "parse", _noting_parse)
+
+
+def _noting_edit(writer, commit, edits, *args, **kwargs):
+    author = getcurrent()
+
+    def noting(change):
+        def apply(old):
+            new = change(old)
+            getcurrent().changes.append(Change(author, old, new))
+            return new
+
+        return apply
+
+    edits = [(blank, noting(change)) for blank, change in edits]
+    return _edit(writer, commit, edits, *args, **kwargs)
+
+
+def changes_behind(actor, record):
+    """The changes that led to a record that this process has just written, in order."""
+    found = []
+    for change in reversed(actor.changes):
+        if change.new is found[0].old if found else _is_stored_as(change.new, record):
+            found.insert(0, change)
+    return found
+
+
+def _is_stored_as(new, record):
+    return replace(new, revision=record.revision) == record
+
+
+def _noting_parse(webhook, delivery):
+    parsed = _parse(webhook, delivery)
+    getcurrent().notice = getattr(parsed, "data", None)
+    return parsed
