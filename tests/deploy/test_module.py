@@ -43,7 +43,16 @@ def test_every_index_is_needed_by_a_query_that_is_really_sent(real_world, query_
 
 def test_every_collection_is_exempt_from_single_field_indexes():
     listed = re.search(r"toset\((.*)\)", (ROOT / "terraform/firestore.tf").read_text())[1]
-    assert set(re.findall(r"\w+", listed)) == {ACCEPTANCES, CHECKS, CURSORS, EVENTS, GUARDS, JOBS, PLANS, TASKS}
+    assert set(re.findall(r"\w+", listed)) == {
+        ACCEPTANCES,
+        CHECKS,
+        CURSORS,
+        EVENTS,
+        GUARDS,
+        JOBS,
+        PLANS,
+        TASKS,
+    }
 
 
 def test_the_functions_requirements_are_pinned_and_leave_out_the_tools():

@@ -14,6 +14,12 @@ def shown(world, hub, sha=SHA):
     return world.verdict(sha=sha), hub.state_of(sha)
 
 
+def shown_soon(world, hub):
+    """An answer that may be behind a run of the last seconds is asked for again first."""
+    world.tick(2.5)
+    return shown(world, hub)
+
+
 def says(world, hub, text):
     return text in world.guard()["reason"] and text in hub.summary
 

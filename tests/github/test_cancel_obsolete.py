@@ -28,6 +28,7 @@ def cancels(hub):
 )
 def test_an_obsolete_commits_run_is_cancelled_once(world, hub, step, plan_file):
     pull, run = running(hub, plan_file)
+    world.tick(1.5)
     getattr(pull, step)()
     assert run.conclusion == "cancelled"
     hub.webhooks.repeat()

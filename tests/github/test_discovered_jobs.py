@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.github.shown import GREEN, PENDING, RED, UNGUARDED, explains, shown
+from tests.github.shown import GREEN, PENDING, RED, UNGUARDED, explains, shown, shown_soon
 from tests.support.github import one_line_plan, plan, workflow
 
 pytestmark = pytest.mark.parametrize("backend", ["memory"])
@@ -38,14 +38,14 @@ def test_a_failure_that_the_run_forgave_is_neutral_and_never_red(world, hub, eit
 )
 def test_a_run_that_ends_badly_with_no_job_is_red(world, hub, conclusion):
     ci_run(hub, ["a"]).end(conclusion)
-    assert shown(world, hub) == RED
+    assert shown_soon(world, hub) == RED
 
 
 def test_a_run_that_is_cancelled_after_its_only_job_so_far_passed_is_red(world, hub):
     run = ci_run(hub, CHAIN)
     run.finish("build")
     run.end("cancelled")
-    assert shown(world, hub) == RED
+    assert shown_soon(world, hub) == RED
 
 
 def test_a_failed_job_whose_webhooks_were_lost_is_found_when_its_run_ends(world, hub):

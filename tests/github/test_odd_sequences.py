@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.github.shown import GREEN, PENDING, RED, shown
+from tests.github.shown import GREEN, PENDING, RED, shown, shown_soon
 from tests.support.github import plan, workflow
 
 pytestmark = pytest.mark.parametrize("backend", ["memory"])
@@ -152,7 +152,7 @@ def test_a_merged_commit_keeps_its_verdict_despite_a_long_closed_pull_request(wo
     world.tick(5)
     pull = hub.open_pull_request()
     pull.run().play()
-    assert shown(world, hub) == GREEN
+    assert shown_soon(world, hub) == GREEN
     pull.merge()
     world.tick(5)
     assert shown(world, hub) == GREEN

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.github.shown import GREEN, PENDING, RED, UNGUARDED, says, shown
+from tests.github.shown import GREEN, PENDING, RED, UNGUARDED, says, shown, shown_soon
 from tests.support import SHA
 from tests.support.github import plan, workflow
 
@@ -228,7 +228,7 @@ def test_rerunning_another_bases_run_does_not_make_it_this_ones(world, hub, pull
     assert shown(world, hub) == RED
     assert "success" not in hub.ever_shown()
     pull.start_run().play()
-    assert shown(world, hub) == GREEN
+    assert shown_soon(world, hub) == GREEN
 
 
 # GitHub's faults.

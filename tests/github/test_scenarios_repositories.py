@@ -2,7 +2,17 @@
 
 import pytest
 
-from tests.github.shown import ACCEPT, ACTION_REQUIRED, GREEN, PENDING, RED, accept, explains, shown
+from tests.github.shown import (
+    ACCEPT,
+    ACTION_REQUIRED,
+    GREEN,
+    PENDING,
+    RED,
+    accept,
+    explains,
+    shown,
+    shown_soon,
+)
 from tests.support.github import PLAN_FILE, generated_matrix, one_line_plan, workflow, workflow_path
 
 BOTH = ["pull_request", "merge_group"]
@@ -148,6 +158,7 @@ def queued(world, hub):
     pull = hub.open_pull_request()
     pull.run().play()
     pull.enqueue().run().begin("a")
+    world.tick(1.5)
     return pull
 
 
@@ -228,5 +239,5 @@ def test_a_matrix_error_is_red_though_no_job_failed(world, hub, either_order):
         run = hub.open_pull_request().run().play()
     assert run.conclusion == "failure"
     assert [job["conclusion"] for job in run.jobs.values()] == ["success"]
-    assert shown(world, hub) == RED
+    assert shown_soon(world, hub) == RED
     assert "success" not in hub.ever_shown()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.github.shown import GREEN, PENDING, RED, notes_on, says, shown
+from tests.github.shown import GREEN, PENDING, RED, notes_on, says, shown, shown_soon
 from tests.support.github import plan, workflow
 
 BOTH = ["push", "pull_request"]
@@ -185,7 +185,7 @@ def test_a_rerun_of_an_older_run_is_the_latest(
         pull.start_run().play(a=earlier)
         first.rerun()
         first.play(a=later)
-    assert shown(world, hub) == expected
+    assert shown_soon(world, hub) == expected
 
 
 def test_a_skip_does_not_replace_a_running_job(world, hub, opened, either_order):
@@ -220,7 +220,7 @@ def test_only_skip_clears_lets_a_skip_replace_a_failure(world, hub, opened, eith
         pull.run().play(a="failure")
         pull.unlabel("do-not-merge")
         pull.run().play(a="skipped")
-    assert shown(world, hub) == (GREEN if clears else RED)
+    assert shown_soon(world, hub) == (GREEN if clears else RED)
     assert says(world, hub, "skip_clears") is not clears
 
 
@@ -237,7 +237,7 @@ def test_a_later_run_replaces_one_that_could_not_start(world, hub, opened, eithe
     with either_order():
         pull.run().end("startup_failure")
         pull.start_run().play()
-    assert shown(world, hub) == GREEN
+    assert shown_soon(world, hub) == GREEN
 
 
 # A run in progress holds open what it may still change.

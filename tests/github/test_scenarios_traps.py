@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.github.shown import GREEN, RED, shown
+from tests.github.shown import GREEN, RED, shown, shown_soon
 from tests.support.github import plan, workflow
 
 
@@ -58,7 +58,7 @@ def test_the_push_copy_that_a_shared_group_cancels_is_ignored(world, hub, either
             hub.run(event="push").begin("a")
         hub.open_pull_request().run().play()
     assert hub.run(event="push").conclusion == "cancelled"
-    assert shown(world, hub) == GREEN
+    assert shown_soon(world, hub) == GREEN
     assert "failure" not in hub.ever_shown()
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import click
 
-from tests.simulation.run import NOTES, describe, kind_of, simulate
+from tests.simulation.run import KINDS, NOTES, describe, kind_of, simulate
 
 
 def run_seed(seed):
@@ -38,7 +38,7 @@ def main(seeds, first, processes, keep_going):
     failures = sum(count for (_, ending), count in endings.items() if not ending)
     result = f"{failures:,} with a violation" if failures else "no violation"
     print(f"{seeds:,} seeds, {calls:,} backend calls, {faults.total():,} faults: {result}")
-    for kind in "API", "GitHub":
+    for kind in KINDS:
         counts = (f"{endings[kind, each]:,} {each}" for each in ("green", "red", "either"))
         print(f"{kind} seeds ended {', '.join(counts)}")
     print(", ".join(f"{kind} {count:,}" for kind, count in sorted(faults.items())))

@@ -8,6 +8,7 @@ from tests.simulation.deployment import HOUR_MS, MINUTE_MS, Deployment, Refused
 from tests.simulation.github_link import Link
 from tests.simulation.github_oracle import GitHubOracle, Override
 from tests.simulation.github_people import People, Runners
+from tests.simulation.with_github import WithGitHub
 from tests.simulation.promises import check, colour
 from tests.simulation.repository import MAIN, VARIANTS, WEAK, repository
 from tests.support import REPO
@@ -16,25 +17,13 @@ from tests.support.world import Died
 
 UNGUARDED_CHECK = f"{CHECK} (unguarded branch)"
 _CONCLUSIONS = {"passed": "success", "failed": "failure"}
-_LONGEST_CATCH_UP_MS = 30 * MINUTE_MS
-_MOST_SWEEPS = 150
 
 
-class GitHubSeed(Deployment):
+class GitHubSeed(WithGitHub):
     def __init__(self, seed):
-        super().__init__(
-            seed,
-            fault_rates=[0.003, 0.01, 0.03],
-            http=lambda *args, **content: self._link.request(*args, **content),
-            github_repos=REPO,
-            github_webhook_secret=SECRET,
-            github_app_id=APP_ID,
-            github_private_key="never used to sign",
-            github_api_url="https://api.github.example",
-        )
-        scheduler, files = self.scheduler, repository(self.rng.randrange(VARIANTS))
-        # A step takes the next second, so this keeps GitHub's clock level with the service's.
-        self._hub = hub = FakeGitHub(lambda: scheduler.now / 1000 - 1, verify_jwt=False)
+        super().__init__(seed)
+        scheduler, hub = self.scheduler, self.hub
+        files = repository(self.rng.randrange(VARIANTS))
         hub.configure(files.plan_files[MAIN], **files.workflows)
         for branch, text in files.plan_files.items():
             scheduler.note("FILE", branch, text)
@@ -43,15 +32,12 @@ class GitHubSeed(Deployment):
         scheduler.note("FILE", *files.workflows.values())
         scheduler.now += 5000
         self.oracle = GitHubOracle(hub, files, scheduler)
-        self._link = Link(self, hub)
         self._runners = Runners(self, hub, files)
         self._people = People(self, hub, self._runners)
-        self._settled_at = {}  # Since when each guard has had no reason of its own to poll.
         self._listed_at = defaultdict(dict)  # When each actor last listed a commit's runs.
         self._polled = {}  # Each commit's last poll that was seen through, or else its first.
         self._last_rest = {}  # Each commit's verdict then, and the time.
         self._is_at_rest = False
-        self._last_change = self._last_sweep = 0
         self.changed()
 
     def run(self):
@@ -63,10 +49,7 @@ class GitHubSeed(Deployment):
             scheduler.run_for(rng.randrange(MINUTE_MS))
             self.sweep()
             scheduler.run_for(rng.choice([20_000, MINUTE_MS]))
-            self.faults.active = False
-            self._rest()
-            while self._redeliver_what_it_cannot_know():
-                self._rest()
+            self.come_to_rest()
             for sha in self.oracle.moments:
                 self._check_at_rest(sha)
         return colour(self.oracle.may_be_green(self._people.sha))
@@ -81,10 +64,8 @@ class GitHubSeed(Deployment):
             self._is_at_rest = False
 
     def changed(self):
-        """Something has happened on GitHub."""
-        self._last_change = self.scheduler.now
         self.oracle.observe()
-        self._link.send_webhooks()
+        super().changed()
         self._runners.take_runs()
 
     def override(self, sha):
@@ -97,7 +78,7 @@ class GitHubSeed(Deployment):
         def send():
             try:
                 self.post("override-job", sha=sha, job_name=name, reason="why")
-                is_certain = is_at_rest and self._last_change == sent
+                is_certain = is_at_rest and self.last_change == sent
                 overrides[name] = Override(sent, self.scheduler.now, is_certain)
             except Refused:
                 del overrides[name]
@@ -107,59 +88,7 @@ class GitHubSeed(Deployment):
 
         self.scheduler.spawn(f"override {name}", "api", send)
 
-    # Coming to rest.
-
-    def _rest(self):
-        """Sweeps come every minute. Those that could find nothing are left out."""
-        scheduler = self.scheduler
-        for _ in range(_MOST_SWEEPS):
-            is_idle = scheduler.run_until_idle(scheduler.now + HOUR_MS)
-            check(is_idle, 2, "messages or re-runs went on for an hour")
-            times = [time for time in self.due.values() if time is not None]
-            if self._last_sweep <= self.last_record_write + MINUTE_MS:
-                times.append(self.last_record_write + MINUTE_MS + 1)
-            if not times:
-                return
-            self._last_sweep = max(min(times), self._last_sweep + MINUTE_MS, scheduler.now)
-            if self._last_sweep > self._last_change + _LONGEST_CATCH_UP_MS:
-                if self._redeliver_what_it_cannot_know():
-                    continue
-                self._check_that_only_a_deadline_is_awaited()
-                self._last_sweep += 6 * HOUR_MS
-            scheduler.run_for(self._last_sweep - scheduler.now)
-            self.sweep()
-        check(False, 2, "a guard is due for ever")
-
-    def _redeliver_what_it_cannot_know(self):
-        """A guard that has settled does not poll. So of each attempt or change of proposal that
-        came later and was lost altogether, one webhook is sent again, as an admin can do."""
-        about = defaultdict(list)
-        for news in self._link.news:
-            if news.attempt:
-                about[news.attempt].append(news)
-            elif news.kind in ("pull_request", "merge_group"):
-                about[news].append(news)
-        lost = [
-            self.rng.choice(all_news)
-            for all_news in about.values()
-            if not any(each.is_heard for each in all_news)
-            if any(
-                self._settled_at.get(sha, 0) <= all_news[0].time + self._link.stale_ms
-                for sha in all_news[0].shas
-            )
-        ]
-        for news in lost:
-            self._link.send(news)
-            self._last_change = self.scheduler.now
-        return bool(lost)
-
     # What the backends and GitHub tell.
-
-    def published(self, topic, data):
-        if not (news := self._link.news_in(data)):
-            super().published(topic, data)
-        elif not self.faults.strikes("lost message", 5):
-            self.deliver(data, name=f"take {news[0].name}", intent=news)
 
     def touched(self, actor, collection):
         if presses := [each for each in actor.intent or () if each.kind == "check_run"]:
@@ -168,23 +97,18 @@ class GitHubSeed(Deployment):
             actor.intent = [each for each in actor.intent if each not in presses]
 
     def handled(self, actor):
-        for news in actor.intent or ():
-            news.heard = min(news.heard, self.scheduler.now)
+        super().handled(actor)
         for sha, time in self._listed_at.pop(actor, {}).items():
             self._polled[sha] = max(time, self._polled[sha])
 
     def guard_written(self, actor, before, guard, version):
-        sha = guard.commit.sha
-        if guard.is_planned and guard.verdict == "pending" and not guard.is_obsolete:
-            self._settled_at[sha] = math.inf
-        elif guard.is_planned and self._settled_at.get(sha, math.inf) == math.inf:
-            self._settled_at[sha] = actor.began
+        super().guard_written(actor, before, guard, version)
         stays_obsolete = before and before.is_obsolete and guard.is_obsolete
         if stays_obsolete and before.plan == guard.plan and before.verdict != "passed":
             check(guard.verdict == before.verdict, "obsolete", "its verdict was not kept")
 
     def github_answered(self, actor, method, path, content, is_accepted):
-        hub, since = self._hub, actor.began - self._link.stale_ms
+        hub, since = self.hub, actor.began - self.link.stale_ms
         if "/rerun" in path:
             _, kind, id, _ = path.split("/")
             run_id = hub.site.records.jobs[int(id)]["run_id"] if kind == "jobs" else int(id)
@@ -212,7 +136,7 @@ class GitHubSeed(Deployment):
     def _check_success(self, actor, sha, is_real_name):
         """The work began with this message, or as the commit became obsolete and kept its verdict.
         But it may rest on an earlier poll, if that was stale or the news since had not arrived."""
-        link, began = self._link, self.oracle.last_proposed(sha, actor.began)
+        link, began = self.link, self.oracle.last_proposed(sha, actor.began)
         polled = self._polled.get(sha, began)
         unheard = [
             each.time
@@ -222,7 +146,7 @@ class GitHubSeed(Deployment):
         since = min(began, polled if link.stale_ms else began, *unheard) - link.stale_ms
         self.oracle.check_success(sha, since, is_real_name, link.hidden_since(since, began))
 
-    def _check_that_only_a_deadline_is_awaited(self):
+    def check_that_only_a_deadline_is_awaited(self):
         oracle = self.oracle
         for sha, moments in oracle.moments.items():
             guard = self.ledgers[sha].guard
@@ -247,23 +171,23 @@ class GitHubSeed(Deployment):
         check(verdict != "pending", 2, f"{name} is pending for ever")
         is_right = (verdict == "passed") in moment.green
         check(is_right, "green" if verdict == "passed" else "red", f"{name} has wrongly {verdict}")
-        shown = self._hub.state_of(sha, UNGUARDED_CHECK if moment.base == WEAK else CHECK)
+        shown = self.hub.state_of(sha, UNGUARDED_CHECK if moment.base == WEAK else CHECK)
         check(shown == _CONCLUSIONS[verdict], "check", f"{name} has {verdict}, and shows {shown}")
         if moment.base == WEAK and verdict != "passed":
-            check(self._hub.state_of(sha) != "success", "check", f"{name} has kept its green")
+            check(self.hub.state_of(sha) != "success", "check", f"{name} has kept its green")
         self.oracle.check_retries_were_sent(sha)
 
     def _check_obsolete(self, sha, guard):
         oracle, name = self.oracle, sha[:6]
         check(guard.is_obsolete, "obsolete", f"{name} is not proposed, and taken for live")
-        if guard.verdict == "passed" and not self._link.stale_ms:
+        if guard.verdict == "passed" and not self.link.stale_ms:
             was_green = any(True in each.green for each in oracle.moments[sha])
             check(was_green, "green", f"{name} has passed, and was never green")
         verdict, time = self._last_rest.get(sha, (None, 0))
         bases = {each.base for each in oracle.since(sha, time)} - {None}
         acts = [each.began for each in oracle.counted(sha)]
         acts += (each.sent for each in oracle.overrides[sha].values())
-        acts += (each.time for each in self._link.news if each.kind == "check_run")
+        acts += (each.time for each in self.link.news if each.kind == "check_run")
         acts += (each.time for each in oracle.moments[sha] if each.base)
         if verdict and (not bases or max(acts) < time):
             check(guard.verdict == verdict, "obsolete", f"{name} has not kept its verdict")

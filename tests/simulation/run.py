@@ -1,4 +1,4 @@
-"""Running one seed. Every third is of GitHub, and the others are of the API."""
+"""Running one seed. Of nine, five are of the API, three of GitHub, and one is a story."""
 
 import gc
 import logging
@@ -16,7 +16,9 @@ from tests.simulation.api_seed import ApiSeed
 from tests.simulation.authors import note_authors
 from tests.simulation.github_seed import GitHubSeed
 from tests.simulation.promises import Violation
+from tests.simulation.story_seed import StorySeed
 
+KINDS = {"API": ApiSeed, "GitHub": GitHubSeed, "story": StorySeed}
 NOTES = {"FAULT", "CI", "FILE", "ORACLE", "VERDICT"}  # The lines of a trace that are not calls.
 _parse_yaml, _parsed, _maps = Composer.get_single_node, {}, {}
 
@@ -28,13 +30,13 @@ class Outcome(NamedTuple):
 
 
 def kind_of(seed):
-    return "GitHub" if seed % 3 == 2 else "API"
+    return "GitHub" if seed % 3 == 2 else "story" if seed % 9 == 1 else "API"
 
 
 def simulate(seed):
     with _without_slow_work() as patch:
         note_authors(patch)
-        world = (GitHubSeed if kind_of(seed) == "GitHub" else ApiSeed)(seed)
+        world = KINDS[kind_of(seed)](seed)
         violation = ending = None
         try:
             ending = world.run()

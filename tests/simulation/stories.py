@@ -5,6 +5,7 @@ commit `deserves` green, no guard or check of that commit may pass.
 """
 
 from tests.simulation.deployment import MINUTE_MS
+from tests.simulation.github_link import STALE_MS
 from tests.simulation.promises import check
 from tests.support.github import PLAN_FILE, generated_matrix, one_line_plan, workflow, workflow_path
 
@@ -115,6 +116,7 @@ def a_broken_plan_file_lands_and_is_mended(s):
     s.play(breaking.run())
     yield {breaking.sha: RED}
     breaking.merge()
+    s.wait(at_least_ms=STALE_MS)  # Or the file that it mends may still look whole.
     mending = s.open({PLAN_FILE: one_line_plan()}, branch="mend")
     s.play(mending.run())
     yield from s.accept(mending.sha)

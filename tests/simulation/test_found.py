@@ -5,11 +5,10 @@ from msgspec.structs import replace
 
 from presubmit_guard.errors import GuardError
 from presubmit_guard.integrations.system import SystemFailed
-from tests.support.github import FakeGitHub, plan, workflow
+from tests.support.github import FakeGitHub, one_line_plan, plan, workflow
 from tests.support.world import COMMIT, EARLIER, Died, World
 
 TWINS = workflow("ci", {"one": {"name": "a"}, "two": {"name": "a"}})
-unfixed = pytest.mark.xfail(strict=True, raises=AssertionError, reason="The fault is still there.")
 
 
 @pytest.fixture
@@ -19,7 +18,6 @@ def hub():
 
 @pytest.fixture
 def world(hub):
-
     world = World(**hub.settings())
     hub.share_clock(world.clock)
     refused = world.refused = []
@@ -105,7 +103,6 @@ def test_an_override_does_not_cover_another_lanes_run_with_the_same_id():
     assert world.verdict() == "failed"
 
 
-@unfixed
 def test_a_job_that_leaves_the_plan_and_returns_is_not_requested_again():
     world = World()
     world.plan("a", "b")
@@ -114,7 +111,6 @@ def test_a_job_that_leaves_the_plan_and_returns_is_not_requested_again():
     assert [job["name"] for event in world.events() for job in event.get("jobs", ())] == ["a", "b"]
 
 
-@unfixed
 def test_the_check_is_written_if_a_process_dies_between_its_poll_and_the_write(world, hub):
     hub.configure(plan("ci / a"), ci=workflow("ci", ["a"]))
     run = hub.open_pull_request().run()
@@ -139,7 +135,6 @@ def test_the_check_is_written_if_a_process_dies_between_its_poll_and_the_write(w
     assert hub.state == "success"
 
 
-@unfixed
 def test_a_pull_request_that_the_api_does_not_list_yet_is_planned(world, hub):
     hub.configure(plan("ci / a"), ci=workflow("ci", ["a"]))
     with hub.api.stale():
@@ -148,7 +143,6 @@ def test_a_pull_request_that_the_api_does_not_list_yet_is_planned(world, hub):
     assert hub.state == "success"
 
 
-@unfixed
 def test_a_late_webhook_with_a_stale_answer_does_not_close_a_reopened_pull_request(world, hub):
     hub.configure(plan("ci / a"), ci=workflow("ci", ["a"]))
     pull = hub.open_pull_request()
@@ -163,7 +157,6 @@ def test_a_late_webhook_with_a_stale_answer_does_not_close_a_reopened_pull_reque
     assert not world.guard()["obsolete"]
 
 
-@unfixed
 def test_a_stale_list_of_jobs_does_not_seal_a_run(world, hub):
     hub.configure(plan("ci / a"), ci=workflow("ci", ["a"]))
     run = hub.open_pull_request().run()
@@ -176,7 +169,6 @@ def test_a_stale_list_of_jobs_does_not_seal_a_run(world, hub):
     assert hub.state == "success"
 
 
-@unfixed
 def test_a_run_that_the_api_does_not_list_yet_is_still_retried(world, hub):
     hub.configure(plan({"name": "ci / a", "max_attempts": 2}), ci=workflow("ci", ["a"]))
     run = hub.open_pull_request().run()
@@ -186,7 +178,6 @@ def test_a_run_that_the_api_does_not_list_yet_is_still_retried(world, hub):
     assert hub.reruns == ["job"]
 
 
-@unfixed
 def test_a_stale_answer_does_not_hide_the_retarget_before_a_run(world, hub):
     hub.configure(plan("ci / a"), ci=workflow("ci", ["a"]))
     hub.configure(branch="old", ci=workflow("ci", ["a"]).replace("make", "exit 0"))
@@ -202,3 +193,27 @@ def test_a_stale_answer_does_not_hide_the_retarget_before_a_run(world, hub):
     hub.api.thaw()
     some_minutes_pass(world)
     assert hub.state == "failure"
+
+
+def test_a_pass_that_no_poll_has_confirmed_is_not_kept_by_an_obsolete_commit(world, hub):
+    hub.configure(plan("ci / a"), ci=workflow("ci", ["a"]))
+    pull = hub.open_pull_request()
+    with hub.webhooks.held():
+        pull.run().play()
+        with hub.webhooks.lost(""):
+            pull.start_run().play(a="failure")
+            pull.close()
+    some_minutes_pass(world)
+    assert world.guard()["obsolete"]
+    assert "success" not in hub.ever_shown()
+
+
+def test_a_notice_is_kept_while_the_api_may_be_behind_it_and_then_dropped(world, hub):
+    hub.configure(one_line_plan(), ci=workflow("ci", ["a"]))
+    hub.api.fail("/events$", 404, times=1)
+    hub.open_pull_request().run().finish("a")
+    [notice] = world.refused
+    some_minutes_pass(world)
+    assert hub.state == "in_progress"
+    hub.api.fail("/events$", 404)
+    world.push(notice)

@@ -7,15 +7,16 @@ from presubmit_guard.gate.reconcile import Reconciler
 from presubmit_guard.gate.sweep import Sweep
 from presubmit_guard.local.memory import MemoryStore
 from presubmit_guard.rules import facts, lane
+from presubmit_guard.rules.discovery import Discovered
 from presubmit_guard.rules.guard import PresubmitGuard
 from presubmit_guard.rules.needs import Needs
 from presubmit_guard.storage.bus import Message
 from presubmit_guard.tasks import cache
 from tests.simulation.deployment import Deployment
-from tests.simulation.run import describe, kind_of, simulate
+from tests.simulation.run import KINDS, describe, kind_of, simulate
 
 
-@pytest.mark.parametrize("kind", ["API", "GitHub"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_the_promises_hold(kind):
     endings = []
     for seed in range(600):
@@ -28,7 +29,7 @@ def test_the_promises_hold(kind):
     assert min(share["green"], share["red"]) > 0.25 > 2 * share["either"]
 
 
-@pytest.mark.parametrize("seed", [7, 8], ids=kind_of)
+@pytest.mark.parametrize("seed", [6, 8, 10], ids=kind_of)
 def test_a_seed_gives_one_trace(seed):
     first, other = simulate(seed), simulate(seed + 3)
     assert simulate(seed) == first != other
@@ -105,6 +106,10 @@ def with_no_commit_ever_obsolete(patch):
     patch.setattr(PresubmitGuard, "is_obsolete", False)
 
 
+def with_no_workflow_awaited(patch):
+    patch.setattr(Discovered, "_unmet", lambda *about: None)
+
+
 @pytest.mark.parametrize(
     ("remove", "kind", "first", "complaints"),
     [
@@ -118,6 +123,7 @@ def with_no_commit_ever_obsolete(patch):
         (with_a_skip_replacing_a_result, "GitHub", 887, ("green:",)),
         (with_no_skip_put_down_to_a_failure, "GitHub", 20, ("green:",)),
         (with_no_commit_ever_obsolete, "GitHub", 200, ("rerun: an obsolete",)),
+        (with_no_workflow_awaited, "story", 0, ("green:",)),
     ],
 )
 def test_removing_a_safeguard_breaks_a_promise(remove, kind, first, complaints):

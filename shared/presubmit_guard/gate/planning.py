@@ -13,7 +13,7 @@ from presubmit_guard.clock import Clock
 from presubmit_guard.gate.reconcile import Reconciler
 from presubmit_guard.gate.wakeups import Wakeups
 from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.guard import Following, PresubmitGuard
+from presubmit_guard.rules.guard import PresubmitGuard
 from presubmit_guard.rules.origins import (
     FROM_API,
     Origin,
@@ -30,6 +30,8 @@ from presubmit_guard.rules.proposal import Proposal
 from presubmit_guard.storage.guards import Guards
 from presubmit_guard.storage.plans import Plans, plan_write
 from presubmit_guard.storage.store import until_won
+
+_ASK_AGAIN_MS = 60_000
 
 _Revise = Callable[[PresubmitGuard, Origins], tuple[PresubmitGuard, Origins]]
 
@@ -57,11 +59,12 @@ class Planning:
         commit: Commit,
         proposals: Sequence[Proposal],
         files: Mapping[str, Origin],
-        poll_at: int | None = None,
+        is_surprise: bool = False,
         is_anew: bool = False,
     ) -> PresubmitGuard:
         """Take the current state of some proposals, and the plans of any origins that were read.
-        `is_anew` says that they have just been proposed, and not merely been found."""
+        `is_anew` says that they have just been proposed, and not merely been found. A state
+        that `is_surprise` is asked for again a minute later."""
 
         def revise(guard: PresubmitGuard, known: Origins) -> tuple[PresubmitGuard, Origins]:
             origins = dict(known)
@@ -70,10 +73,13 @@ class Planning:
             if is_anew:
                 merged = set(guard.merged_origins).difference(map(base_of, files))
                 guard = replace(guard, merged_origins=tuple(sorted(merged)))
-            if poll_at:
-                following = replace(guard.following or Following(), poll_at=poll_at)
-                guard = replace(guard, following=following)
-            return with_plan_in_force(with_proposals(guard, proposals), origins), origins
+            new, now = with_proposals(guard, proposals), self._clock.now_ms()
+            # Where two recent answers differ, the one that holds may be the stale one.
+            told = *guard.proposals, *proposals
+            recent = {p.state for p in told if p.asked > now - _ASK_AGAIN_MS}
+            if is_surprise or recent - {p.state for p in new.proposals}:
+                new = new.polling_again(now + _ASK_AGAIN_MS)
+            return with_plan_in_force(new, origins), origins
 
         return self._revise(commit, revise)[0]
 

@@ -41,8 +41,8 @@ class Follower:
         self._wakeups = wakeups
         self._clock = clock
 
-    def take(self, notices: Sequence[bytes]) -> None:
-        self._system.take(notices)
+    def take(self, notices: Sequence[bytes], queued: int) -> None:
+        self._system.take(notices, queued)
 
     def run(self, commit: Commit) -> None:
         stop_at = self._clock.now_ms() + _BUDGET_MS
@@ -106,6 +106,9 @@ def _polled(began: int, answered_doubts: int | None, old: Following) -> Followin
     new = replace(old, polled=max(old.polled, began))
     if answered_doubts is None:
         return new
+    if answered_doubts > old.doubts_cleared:
+        # The verdict can be shown now, and stays owed even if this process dies first.
+        new = replace(new, due=0, news=old.news + 1)
     poll_at = old.poll_at if (old.poll_at or 0) > began else None
     return replace(new, doubts_cleared=max(old.doubts_cleared, answered_doubts), poll_at=poll_at)
 

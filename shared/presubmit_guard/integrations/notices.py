@@ -12,6 +12,7 @@ from presubmit_guard.storage.grouping import Grouper
 class Queued(Struct, frozen=True, omit_defaults=True, tag="github"):
     notice: Raw
     more: tuple[Raw, ...] = ()  # Of the same batch.
+    time: int = 0  # When it was queued.
 
     def notices(self) -> list[bytes]:
         return [bytes(each) for each in (self.notice, *self.more)]
@@ -21,12 +22,14 @@ class Notices:
     def __init__(self, bus: Bus, topic: str, clock: Clock) -> None:
         self._bus = bus
         self._topic = topic
+        self._clock = clock
         self.put = Grouper(self._publish, clock).submit
 
     def _publish(self, notices: list[Notice]) -> list[None]:
         batches: dict[str | int, list[Raw]] = {}
         for at, each in enumerate(notices):
             batches.setdefault(each.batch or at, []).append(Raw(each.data))
-        queued = (Queued(first, tuple(more)) for first, *more in batches.values())
+        now = self._clock.now_ms()
+        queued = (Queued(first, tuple(more), now) for first, *more in batches.values())
         self._bus.publish(self._topic, [Message(msgspec.json.encode(each)) for each in queued])
         return [None] * len(notices)

@@ -60,7 +60,7 @@ class FollowedSystem(CiSystem):
     `SystemFailed`."""
 
     @abstractmethod
-    def take(self, notices: Sequence[bytes]) -> None:
+    def take(self, notices: Sequence[bytes], queued: int) -> None:
         """Act on the data of one notice, or of several with the same `batch`."""
 
     @abstractmethod

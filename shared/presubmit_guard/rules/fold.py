@@ -69,7 +69,6 @@ def fold(
         if changed is not None and not (facts.runs or guard.plan.discoveries or guard.is_obsolete):
             touched = {normal(each.name) for each in changed if isinstance(each, Job)}
         guard, transitions = _judged(guard, facts, now, touched)
-    guard = replace(guard, is_frozen=guard.is_obsolete, marked=False)
     if (guard.plan, guard.stages, guard.is_obsolete) != (
         before.plan,
         before.stages,
@@ -92,7 +91,9 @@ def fold(
     guard = replace(guard, sequence=guard.sequence + len(events))
     if guard.following:
         guard = replace(guard, following=_following(guard.following, guard, before, facts))
-    return guard, events
+    # A pass is kept only once a poll has borne it out.
+    is_final = guard.is_confirmed or guard.verdict is not Verdict.PASSED
+    return replace(guard, is_frozen=guard.is_obsolete and is_final, marked=False), events
 
 
 def _judged(
@@ -254,6 +255,7 @@ def _following(
     is_settled = guard.verdict is not Verdict.PENDING
     has_doubt = (
         (is_settled and has_news and not guard.is_obsolete)
+        or (guard.verdict is Verdict.PASSED and before.verdict is not Verdict.PASSED)
         or (runs > old.proposing_runs and (is_settled or guard.is_obsolete))
         or (guard.any_job_has(Why.ASKING) and not before.any_job_has(Why.ASKING))
     )

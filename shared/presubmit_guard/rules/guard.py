@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from enum import StrEnum
 from itertools import chain
 
+from msgspec.structs import replace
+
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.commit import Commit
 from presubmit_guard.rules.facts import Facts, Record
@@ -73,6 +75,8 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
     has_too_many_jobs: bool = False  # More were discovered than a guard can hold.
     hindrances: tuple[tuple[str, Why], ...] = ()  # Why a workflow has not started, by its path.
     unplanned: tuple[str, ...] = ()
+    # The highest attempt asked for of each job that has left the plan, in case it comes back.
+    dropped: tuple[tuple[int, int], ...] = ()  # By the fingerprint of its name.
     failed_outside: tuple[str, ...] = ()  # The first of the unplanned Actions jobs that failed.
 
     proposals: tuple[Proposal, ...] = ()
@@ -221,6 +225,12 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
             following.poll_at,
             max(following.polled, self.updated) + wait_ms,
             deadline if deadline and deadline > following.polled else None,
+        )
+
+    def polling_again(self, time: int) -> "PresubmitGuard":
+        following = self.following or Following()
+        return replace(
+            self, following=replace(following, poll_at=max(following.poll_at or 0, time))
         )
 
     @property

@@ -24,10 +24,11 @@ from presubmit_guard.rules.plan import (
 from presubmit_guard.rules.progress import JobProgress, JobState
 from presubmit_guard.rules.proposal import Proposal, in_force, updated
 from presubmit_guard.rules.stored import Stored
-from presubmit_guard.rules.text import digest, normal
+from presubmit_guard.rules.text import digest, fingerprint, normal
 from presubmit_guard.rules.triggers import Likelihood
 
 FROM_API = "api"
+_DROPPED_JOBS = 1000
 
 
 class Origin(Stored, frozen=True, kw_only=True):
@@ -201,10 +202,16 @@ def _with_plan(guard: PresubmitGuard, plan: Plan) -> PresubmitGuard:
         return guard
     jobs = {normal(rule.name): job for rule, job in guard.each_job()}
     known = {stage.name: progress for stage, progress in guard.each_stage()}
+    dropped = dict(guard.dropped)
+    for name in (normal(rule.name) for rule in plan.rules()):
+        jobs.setdefault(name, JobProgress(requested=dropped.pop(fingerprint(name), 0)))
+    for name in sorted(jobs.keys() - {normal(rule.name) for rule in plan.rules()}):
+        dropped[fingerprint(name)] = jobs[name].requested
+    guard = replace(guard, dropped=tuple(dropped.items())[-_DROPPED_JOBS:])
     stages = tuple(
         replace(
             known.get(stage.name, StageProgress()),
-            jobs=tuple(jobs.get(normal(rule.name), JobProgress()) for rule in stage.jobs or ()),
+            jobs=tuple(jobs[normal(rule.name)] for rule in stage.jobs or ()),
         )
         for stage in plan.stages
     )

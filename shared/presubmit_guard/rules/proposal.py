@@ -32,6 +32,10 @@ class Proposal(Stored, frozen=True, kw_only=True):
     def id(self) -> int | str | None:
         return self.pr or self.branch
 
+    @property
+    def state(self) -> tuple[object, ...]:
+        return self.id, self.base, self.live, self.draft
+
 
 def updated(known: Iterable[Proposal], found: Iterable[Proposal]) -> tuple[Proposal, ...]:
     proposals = {each.id: each for each in known}

@@ -41,7 +41,7 @@ class Subscription:
                 commit = Commit.parse(message.repo, message.sha)
                 self._follower.run(commit)
             else:
-                self._follower.take(message.notices())
+                self._follower.take(message.notices(), message.time)
         except BadInput as error:
             log.warning("message.malformed", commit, cause=error)
         except NotFound:

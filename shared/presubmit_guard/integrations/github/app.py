@@ -16,7 +16,7 @@ from presubmit_guard.gate.ingest import Ingest
 from presubmit_guard.gate.planning import Planning
 from presubmit_guard.integrations.github.cancels import cancel_obsolete
 from presubmit_guard.integrations.github.check import Check
-from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
+from presubmit_guard.integrations.github.client import API_LAG_MS, GitHubClient, GitHubError
 from presubmit_guard.integrations.github.files import Files
 from presubmit_guard.integrations.github.hindrances import hindrances
 from presubmit_guard.integrations.github.others import Others
@@ -86,7 +86,7 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
         self._reruns = Reruns(client, self._runs, self._proposals, commands, clock)
         self._check = Check(client, checks, histories, settings, clock)
 
-    def take(self, notices: Sequence[bytes]) -> None:
+    def take(self, notices: Sequence[bytes], queued: int) -> None:
         """An error refuses the message, and Pub/Sub brings it again."""
         told: GitHubNotice = parse_json(notices[0], GitHubNotice, "notice")  # type: ignore[arg-type]
         commit = Commit.parse(told.commit.repo, told.commit.sha)
@@ -110,7 +110,8 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
                     with suppress(BadInput, Conflict):  # There is nothing that can be run again.
                         self._commands.rerun_all_failed_jobs(commit)
         except GitHubError as error:
-            if not error.is_gone:
+            may_be_lag = error.status == 404 and self._clock.now_ms() < queued + API_LAG_MS
+            if may_be_lag or not error.is_gone:
                 raise
             log.warning("github.failed", commit, cause=error)
 
@@ -120,7 +121,9 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
         try:
             guard = self._proposals.refresh(survey, guard, runs) or guard
         finally:
-            self._runs.catch_up(survey, runs)
+            again = self._runs.catch_up(survey, runs)
+        if again:
+            self._guards.amend(self._guards.require(guard.commit), lambda g: g.polling_again(again))
         self._others.poll(guard)
         started = {run.path for run in runs if run.event != "push"}
         paths = [

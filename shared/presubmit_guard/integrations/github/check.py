@@ -85,6 +85,10 @@ class Check:
         except LostRace:
             return now + LEASE_MS
         try:
+            if digest(current().milestone) != milestone:
+                # Before the lease was taken, another round may have found nothing to show.
+                self._checks.write(commit, old, stored.version)
+                return now
             return self._send(guard, stored, milestone)
         except LostRace:
             # This outlived its lease, so what it sent may have landed on top of newer news.

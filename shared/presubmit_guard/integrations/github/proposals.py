@@ -19,8 +19,6 @@ from presubmit_guard.rules.guard import PresubmitGuard
 from presubmit_guard.rules.origins import origin_of
 from presubmit_guard.rules.proposal import PROPOSING_EVENTS, Proposal
 
-_ASK_AGAIN_MS = 60_000
-
 
 class Proposals:
     def __init__(
@@ -48,6 +46,10 @@ class Proposals:
             # A merge group that is gone already still needs its plan, to have its runs cancelled.
             to_plan = [found] if found.live or (notice.live and not found.pr) else []
             self._store(survey, [found], to_plan, is_surprise, notice.action)
+        elif notice.pr:
+            # The API has yet to hear of a new pull request, so ask again in a minute.
+            unseen = Proposal(pr=notice.pr, base=notice.base, live=False)
+            self._store(survey, [unseen], [], is_surprise=True)
 
     def refresh(
         self, survey: Survey, guard: PresubmitGuard | None, runs: Iterable[WorkflowRun] = ()
@@ -66,12 +68,8 @@ class Proposals:
             found = {named.id: named} if named.live else {}
         if not found:
             return guard
-        before = {(each.id, each.base, each.live, each.draft) for each in known.values()}
-        changed = [
-            each
-            for each in found.values()
-            if (each.id, each.base, each.live, each.draft) not in before
-        ]
+        before = {each.state for each in known.values()}
+        changed = [each for each in found.values() if each.state not in before]
         is_surprise = any(not each.live for each in changed)
         return self._store(
             survey, list(found.values()), [p for p in changed if p.live], is_surprise
@@ -86,5 +84,6 @@ class Proposals:
         action: str | None = None,
     ) -> PresubmitGuard:
         files = {origin_of(each): self._planner.origin(survey, each, action) for each in to_plan}
-        poll_at = self._clock.now_ms() + _ASK_AGAIN_MS if is_surprise else None
-        return self._planning.propose(survey.commit, found, files, poll_at, is_anew=bool(action))
+        return self._planning.propose(
+            survey.commit, found, files, is_surprise, is_anew=bool(action)
+        )

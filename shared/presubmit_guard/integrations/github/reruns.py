@@ -6,7 +6,7 @@ Nothing is stored of a re-run that was sent: the run's latest attempt shows it.
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.gate.commands import Commands
-from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
+from presubmit_guard.integrations.github.client import API_LAG_MS, GitHubClient, GitHubError
 from presubmit_guard.integrations.github.payloads import WorkflowRun, Workflows
 from presubmit_guard.integrations.github.proposals import Proposals
 from presubmit_guard.integrations.github.runs import Runs
@@ -71,6 +71,8 @@ class Reruns:
         """Returns GitHub's refusal, if it is final."""
         commit, path = guard.commit, f"actions/runs/{repeat.run.id}"
         if (run := self._client.find(commit.repo, path, WorkflowRun)) is None:
+            if self._clock.now_ms() < (listed_by := repeat.run.created + API_LAG_MS):
+                raise GitHubError("the API is behind its webhooks", listed_by)
             return "its run has been deleted"
         if run.run_attempt > repeat.run.attempts[-1].number:
             self._runs.record(commit, run, repeat.run)

@@ -16,16 +16,18 @@ from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import BadInput, CacheDown
 from presubmit_guard.gate.ingest import Ingest
-from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
+from presubmit_guard.integrations.github.client import API_LAG_MS, GitHubClient, GitHubError
 from presubmit_guard.integrations.github.files import Files
 from presubmit_guard.integrations.github.payloads import Workflow, WorkflowJob, WorkflowRun
 from presubmit_guard.integrations.github.survey import Survey
 from presubmit_guard.integrations.github.translate import to_run, to_run_jobs
+from presubmit_guard.integrations.times import epoch_ms
 from presubmit_guard.plans.workflow_file import read_workflow_file
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.needs import expands_to
 from presubmit_guard.rules.proposal import USE_BASE_FILE
-from presubmit_guard.rules.run import UNKNOWN_BASE, Phase, Run
+from presubmit_guard.rules.run import UNKNOWN_BASE, DeclaredJob, Phase, Run, is_cut
 from presubmit_guard.rules.text import cut, normal
 from presubmit_guard.storage.cache import Cache
 from presubmit_guard.storage.records import Records
@@ -86,7 +88,7 @@ class Runs:
         listed: tuple[list[Run], list[WorkflowJob]] = [], []
         if told.attempts[0].phase is Phase.ENDED and _is_open(stored, run.run_attempt):
             # The API can lag behind the webhook, so only its own word seals its list.
-            listed = self._list(commit, run.id, run.run_attempt)
+            listed = self._list(commit, stored.merged(told), run.run_attempt)
         self._ingest.record_runs(commit, [told, *listed[0]], to_run_jobs(listed[1], listed=True))
 
     def of_commit(self, commit: Commit) -> list[WorkflowRun]:
@@ -100,20 +102,23 @@ class Runs:
                     log.warning("github.failed", commit, cause=f"a run cannot be read: {error}")
         return runs
 
-    def catch_up(self, survey: Survey, runs: Sequence[WorkflowRun]) -> None:
-        """Store what is missing of these runs. Raises, once it has tried them all, if one of them
-        is still not stored at all."""
+    def catch_up(self, survey: Survey, runs: Sequence[WorkflowRun]) -> int | None:
+        """Store what is missing of these runs, and say when to ask again, if it was too early.
+        Raises, once it has tried them all, if one of them is still not stored at all."""
         commit, stop_at = survey.commit, self._clock.now_ms() + _POLL_BUDGET_MS
         known = {run.id: run for run in self._records.runs(commit)}  # With any since deleted.
         lanes = {id: (run.workflow_id, run.event) for id, run in known.items()}
         lanes |= {run.id: (run.workflow_id, run.event) for run in runs}
         in_lane = Counter(lanes.values())
-        failure = None
+        failure, again = None, None
         pairs = [(run, known.get(run.id, Run(run.id))) for run in runs]
         for run, stored in sorted(
             pairs, key=lambda pair: bool(pair[1].attempt(pair[0].run_attempt))
         ):
             may_replace = run.event in USE_BASE_FILE and in_lane[run.workflow_id, run.event] > 1
+            # Its bases are kept for good, so the answer must not be from before it was created.
+            if may_replace and survey.asked < (known_by := to_run(run).created + API_LAG_MS):
+                may_replace, again = False, max(again or 0, known_by)
             try:
                 if self._clock.now_ms() < stop_at:
                     self.record(commit, run, stored, survey if may_replace else None)
@@ -124,6 +129,7 @@ class Runs:
                 failure = error if error.is_temporary else failure
         if failure:
             raise failure
+        return again
 
     def record(
         self, commit: Commit, run: WorkflowRun, stored: Run, survey: Survey | None = None
@@ -137,16 +143,17 @@ class Runs:
         for number in range(1, run.run_attempt + 1):
             if _is_open(stored, number):
                 listed = self._list(
-                    commit, run.id, number, run if number == run.run_attempt else None
+                    commit, stored.merged(told), number, run if number == run.run_attempt else None
                 )
                 runs, jobs = runs + listed[0], jobs + listed[1]
         if jobs or _adds_to(stored, runs):
             self._ingest.record_runs(commit, runs, to_run_jobs(jobs, listed=True))
 
     def _list(
-        self, commit: Commit, id: int, number: int, run: WorkflowRun | None = None
+        self, commit: Commit, known: Run, number: int, run: WorkflowRun | None = None
     ) -> tuple[list[Run], list[WorkflowJob]]:
         """An attempt and its jobs, or nothing if GitHub fails. A later poll then tries again."""
+        id, asked = known.id, self._clock.now_ms()
         try:
             run = run or self._ask(commit, id, number)
             pages = self._job_pages(commit, f"actions/runs/{id}/attempts/{number}/jobs")
@@ -157,6 +164,10 @@ class Runs:
         if len(jobs) < pages[-1].total_count:  # The list moved between its pages.
             return [], []
         sealed = all(job.status == "completed" for job in jobs.values())
+        # The list may be older than the run's end. It can be believed if it has the file's jobs.
+        if asked < epoch_ms(run.updated_at or run.run_started_at) + API_LAG_MS:
+            has_no_jobs = run.conclusion in ("startup_failure", "action_required")
+            sealed &= has_no_jobs or _has_each(known.declared, jobs.values())
         return [to_run(run, sealed)], list(jobs.values())
 
     def _job_pages(self, commit: Commit, path: str) -> list[_Jobs]:
@@ -222,3 +233,12 @@ def _names(names: Iterable[str]) -> tuple[str, ...]:
 def _stored_key(commit: Commit, run_id: int, attempt: int) -> str:
     """Set once that attempt is in Firestore, to save its jobs a read."""
     return f"github_run_stored:{commit.key}:{run_id}:{attempt}"
+
+
+def _has_each(declared: Sequence[DeclaredJob], jobs: Iterable[WorkflowJob]) -> bool:
+    names = Counter(normal(job.name) for job in jobs)
+    return all(
+        names[written] >= count
+        or sum(n for name, n in names.items() if is_cut(name) or expands_to(written, name)) >= count
+        for written, count in Counter(job.name for job in declared).items()
+    )

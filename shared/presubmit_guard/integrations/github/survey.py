@@ -39,7 +39,7 @@ class Survey:
         self._client = client
         self.commit = commit
         self.pulls: dict[int, PullRequest] = {}
-        self._asked = asked
+        self.asked = asked
         self._from_head: dict[str, list[PullRequest]] = {}
         self._events: dict[int, list[_IssueEvent]] = {}
 
@@ -60,17 +60,17 @@ class Survey:
             live=pull.state == "open" and pull.head.sha == self.commit.sha,
             draft=pull.draft,
             closed=epoch_ms(pull.closed_at),
-            asked=self._asked,
+            asked=self.asked,
         )
 
     def group(self, branch: str, base: str) -> Proposal:
         ref = self._client.find(self.commit.repo, f"git/ref/heads/{quote(branch)}", _Ref)
         live = ref is not None and ref.object.sha == self.commit.sha
-        return Proposal(branch=branch, head=branch, base=base, live=live, asked=self._asked)
+        return Proposal(branch=branch, head=branch, base=base, live=live, asked=self.asked)
 
     def again(self, known: Proposal) -> Proposal:
         if known.pr:
-            return self.pull(known.pr) or replace(known, live=False, asked=self._asked)
+            return self.pull(known.pr) or replace(known, live=False, asked=self.asked)
         return self.group(known.branch or "", known.base)
 
     def behind(self, run: WorkflowRun) -> list[Proposal | None]:

@@ -1,0 +1,113 @@
+"""A deployment that has the App: its webhooks' way in, and how it comes to rest."""
+
+import math
+from collections import defaultdict
+
+from tests.simulation.deployment import HOUR_MS, MINUTE_MS, Deployment
+from tests.simulation.github_link import Link
+from tests.simulation.promises import check
+from tests.support import REPO
+from tests.support.github import APP_ID, SECRET, FakeGitHub
+
+_LONGEST_CATCH_UP_MS = 30 * MINUTE_MS
+_MOST_SWEEPS = 150
+
+
+class WithGitHub(Deployment):
+    def __init__(self, seed):
+        super().__init__(
+            seed,
+            fault_rates=[0.003, 0.01, 0.03],
+            http=lambda *args, **content: self.link.request(*args, **content),
+            github_repos=REPO,
+            github_webhook_secret=SECRET,
+            github_app_id=APP_ID,
+            github_private_key="never used to sign",
+            github_api_url="https://api.github.example",
+        )
+        # A step takes the next second, so this keeps GitHub's clock level with the service's.
+        self.hub = FakeGitHub(lambda: self.scheduler.now / 1000 - 1, verify_jwt=False)
+        self.link = Link(self, self.hub)
+        self.last_change = self._last_sweep = 0
+        self._settled_at = {}  # Since when each guard has had no reason of its own to poll.
+
+    def changed(self):
+        """Something has happened on GitHub."""
+        self.last_change = self.scheduler.now
+        self.link.send_webhooks()
+
+    def github_answered(self, actor, method, path, content, is_accepted):
+        raise NotImplementedError
+
+    def check_that_only_a_deadline_is_awaited(self):
+        """A guard is still due, half an hour after anything happened."""
+        raise NotImplementedError
+
+    def come_to_rest(self):
+        self.faults.active = False
+        self._rest()
+        while self._redeliver_what_it_cannot_know():
+            self._rest()
+
+    def _rest(self):
+        """Sweeps come every minute. Those that could find nothing are left out."""
+        scheduler = self.scheduler
+        for _ in range(_MOST_SWEEPS):
+            is_idle = scheduler.run_until_idle(scheduler.now + HOUR_MS)
+            check(is_idle, 2, "messages or re-runs went on for an hour")
+            times = [time for time in self.due.values() if time is not None]
+            if self._last_sweep <= self.last_record_write + MINUTE_MS:
+                times.append(self.last_record_write + MINUTE_MS + 1)
+            if not times:
+                return
+            self._last_sweep = max(min(times), self._last_sweep + MINUTE_MS, scheduler.now)
+            if self._last_sweep > self.last_change + _LONGEST_CATCH_UP_MS:
+                if self._redeliver_what_it_cannot_know():
+                    continue
+                self.check_that_only_a_deadline_is_awaited()
+                self._last_sweep += 6 * HOUR_MS
+            scheduler.run_for(self._last_sweep - scheduler.now)
+            self.sweep()
+        check(False, 2, "a guard is due for ever")
+
+    def _redeliver_what_it_cannot_know(self):
+        """A guard that has settled does not poll. So of each attempt or change of proposal that
+        came later and was lost altogether, one webhook is sent again, as an admin can do."""
+        about = defaultdict(list)
+        for news in self.link.news:
+            if news.attempt:
+                about[news.attempt].append(news)
+            elif news.kind in ("pull_request", "merge_group"):
+                about[news].append(news)
+        lost = [
+            self.rng.choice(all_news)
+            for all_news in about.values()
+            if not any(each.is_heard for each in all_news)
+            if any(
+                self._settled_at.get(sha, 0) <= all_news[0].time + self.link.stale_ms
+                for sha in all_news[0].shas
+            )
+        ]
+        for news in lost:
+            self.link.send(news)
+            self.last_change = self.scheduler.now
+        return bool(lost)
+
+    # What the backends tell.
+
+    def published(self, topic, data):
+        if not (news := self.link.news_in(data)):
+            super().published(topic, data)
+        elif not self.faults.strikes("lost message", 5):
+            self.deliver(data, name=f"take {news[0].name}", intent=news)
+
+    def handled(self, actor):
+        for news in actor.intent or ():
+            news.heard = min(news.heard, self.scheduler.now)
+
+    def guard_written(self, actor, before, guard, version):
+        sha = guard.commit.sha
+        if guard.is_planned and guard.verdict == "pending" and not guard.is_obsolete:
+            self._settled_at[sha] = math.inf
+        elif guard.is_planned and self._settled_at.get(sha, math.inf) == math.inf:
+            self._settled_at[sha] = actor.began
