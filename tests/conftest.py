@@ -5,12 +5,12 @@ import pytest
 import redis
 from hypothesis import HealthCheck, settings
 
-from presubmit_guard.storage.firestore import FirestoreStore
-from presubmit_guard.storage.redis import RedisCache
 from presubmit_guard.clock import SystemClock
 from presubmit_guard.local.process import HOST
 from presubmit_guard.local.servers import FIRESTORE, PUBSUB, REDIS, find, running_servers
 from presubmit_guard.local.stack import Stack, backend_environment
+from presubmit_guard.storage.firestore import FirestoreStore
+from presubmit_guard.storage.redis import RedisCache
 from tests.support import ROOT, queries
 from tests.support.world import World
 

@@ -4,15 +4,13 @@ import math
 from collections import defaultdict
 
 from presubmit_guard.errors import Unavailable
-from tests.simulation.deployment import HOUR_MS, MINUTE_MS, Deployment, Refused
-from tests.simulation.github_link import Link
+from tests.simulation.deployment import MINUTE_MS, Refused
 from tests.simulation.github_oracle import GitHubOracle, Override
 from tests.simulation.github_people import People, Runners
-from tests.simulation.with_github import WithGitHub
 from tests.simulation.promises import check, colour
 from tests.simulation.repository import MAIN, VARIANTS, WEAK, repository
-from tests.support import REPO
-from tests.support.github import APP_ID, CHECK, SECRET, FakeGitHub
+from tests.simulation.with_github import WithGitHub
+from tests.support.github import CHECK
 from tests.support.world import Died
 
 UNGUARDED_CHECK = f"{CHECK} (unguarded branch)"
