@@ -1,6 +1,7 @@
 """The history of what really happened on GitHub, and what the App may do in the light of it."""
 
 from collections import Counter, defaultdict
+from itertools import combinations, product
 from typing import NamedTuple
 
 from tests.simulation.deployment import HOUR_MS
@@ -137,11 +138,15 @@ class GitHubOracle:
 
     def check_success(self, sha, since, is_real_name, hidden):
         """`hidden` is None unless GitHub has just been stale. Then the App may have had one job's
-        news without another's or the base's, and nothing at all of the attempts with these keys."""
+        news without another's or the base's, and none of some attempts with these keys."""
         moments = self.since(sha, since)
         is_deserved = any(True in each.green for each in moments)
-        for base in {each.base for each in moments} if hidden is not None else ():
-            answers = self._answers(sha, base, [self.attempts[key] for key in hidden])
+        keys = sorted(hidden or ())
+        subsets = (some for size in range(len(keys) + 1) for some in combinations(keys, size))
+        for unseen, base in product(subsets, dict.fromkeys(each.base for each in moments)):
+            if is_deserved or hidden is None:
+                break
+            answers = self._answers(sha, base, [self.attempts[key] for key in unseen])
             is_deserved |= all(
                 True in answer or any(name in each.passing for each in moments)
                 for name, answer in answers.items()

@@ -217,3 +217,26 @@ def test_a_notice_is_kept_while_the_api_may_be_behind_it_and_then_dropped(world,
     assert hub.state == "in_progress"
     hub.api.fail("/events$", 404)
     world.push(notice)
+
+
+def test_a_twin_that_failed_is_not_mended_by_a_rerun_that_carries_its_skip(world, hub):
+    hub.configure(plan({"name": "ci / a", "allow_skip": True}), ci=TWINS)
+    pull = hub.open_pull_request()
+    pull.run().play(one="failure", two="failure")
+    second = pull.start_run().play(one="skipped", two="failure")
+    second.rerun_failed()
+    second.play()
+    some_minutes_pass(world)
+    assert hub.state == "failure"
+
+
+def test_a_closed_pull_request_keeps_no_pass_under_an_earlier_bases_plan(world, hub):
+    hub.configure(plan("ci / a", "ci / b", branches=["old"]), ci=workflow("ci", ["a", "b"]))
+    hub.configure(plan("ci / a"), branch="old")
+    pull = hub.open_pull_request(base="old")
+    with hub.webhooks.lost("pull_request"), hub.webhooks.held():
+        pull.retarget("main")
+        pull.run().play(b="failure")
+        pull.close()
+    some_minutes_pass(world)
+    assert "success" not in hub.ever_shown()

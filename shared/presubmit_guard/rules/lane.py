@@ -224,7 +224,9 @@ def replaces(new: Result, old: Result, skip_clears: bool) -> bool:
     if new.is_inferred and not old.is_inferred:
         return old.kind is Kind.SKIPPED
     if new.kind is Kind.FAILED:
-        return True
+        # Of twins, one that failed in another run and has not run here is still to be mended.
+        is_other = new.attempt.run is not old.attempt.run
+        return not (is_other and old.kind is Kind.FAILED and new.ran < old.ran)
     if new.attempt.run is not old.attempt.run and (
         (new.is_partial and old.kind not in (Kind.PASSED, Kind.SKIPPED))
         or (new.kind in _SKIPS and old.kind is Kind.FAILED)

@@ -15,9 +15,9 @@ from presubmit_guard.integrations.github.payloads import ProposalChanged, Workfl
 from presubmit_guard.integrations.github.plans import Planner
 from presubmit_guard.integrations.github.survey import Survey
 from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.guard import PresubmitGuard
+from presubmit_guard.rules.guard import PresubmitGuard, Verdict
 from presubmit_guard.rules.origins import origin_of
-from presubmit_guard.rules.proposal import PROPOSING_EVENTS, Proposal
+from presubmit_guard.rules.proposal import PROPOSING_EVENTS, Proposal, in_force
 
 
 class Proposals:
@@ -40,7 +40,10 @@ class Proposals:
         found = survey.pull(notice.pr) if notice.pr else None
         if notice.queue_branch:
             found = survey.group(notice.queue_branch, notice.base)
-        if found:
+        if found and found.live and not notice.live:
+            # It may just have been merged, and a plan would then be made from an empty change.
+            self._store(survey, [], [], is_surprise=True)
+        elif found:
             told = notice.live, notice.base, found.draft if notice.draft is None else notice.draft
             is_surprise = (found.live, found.base, found.draft) != told
             # A merge group that is gone already still needs its plan, to have its runs cancelled.
@@ -70,10 +73,13 @@ class Proposals:
             return guard
         before = {each.state for each in known.values()}
         changed = [each for each in found.values() if each.state not in before]
+        to_plan = [each for each in changed if each.live]
+        if guard and guard.verdict is Verdict.PASSED and not guard.is_confirmed:
+            # Retargeted and then closed, it must not keep a pass under its earlier base's plan.
+            last = [found[each.id] for each in in_force(guard.proposals)]
+            to_plan += (p for p in last if not p.live and origin_of(p) not in guard.origins)
         is_surprise = any(not each.live for each in changed)
-        return self._store(
-            survey, list(found.values()), [p for p in changed if p.live], is_surprise
-        )
+        return self._store(survey, list(found.values()), to_plan, is_surprise)
 
     def _store(
         self,
