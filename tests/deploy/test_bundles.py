@@ -171,7 +171,7 @@ def test_a_commit_reaches_its_verdict_and_every_metric_is_emitted(
         )
         for _ in range(2):
             session.get(f"{public}/api/public/get-tasks", params=at).raise_for_status()
-        assert [line["cache"] for line in log_lines() if "cache" in line] == ["miss", "hit"]
+        assert [line["cache"] for line in log_lines() if "cache" in line] == ["miss", "memo"]
         assert "redis.failed" not in {line["event"] for line in log_lines()}
 
         # Now break Redis, GitHub and the events topic, so that the error metrics are emitted too.

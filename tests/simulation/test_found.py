@@ -240,3 +240,15 @@ def test_a_closed_pull_request_keeps_no_pass_under_an_earlier_bases_plan(world, 
         pull.close()
     some_minutes_pass(world)
     assert "success" not in hub.ever_shown()
+
+
+def test_a_twins_later_failure_is_not_mended_by_a_rerun_of_the_other(world, hub):
+    chain = {"one": {"name": "a"}, "two": {"name": "a", "needs": "one"}}
+    hub.configure(plan("ci / a"), ci=workflow("ci", chain))
+    pull = hub.open_pull_request()
+    first = pull.run().play(two="failure")
+    pull.start_run().play(one="failure")
+    first.rerun_failed()
+    first.play()
+    some_minutes_pass(world)
+    assert hub.state == "failure"

@@ -36,6 +36,7 @@ class Result(Struct, frozen=True):
     causes: tuple[str, ...] = ()  # Of a blocked skip, where they are known.
     began: bool = False  # Of a cancelled job: a runner had taken it.
     is_partial: bool = False  # Some of its twins were only carried over.
+    hides_a_twin: bool = False  # One that it did not run may have failed in another run.
 
 
 class Attempt:

@@ -112,7 +112,7 @@ class RunLane:
             elif result and replaces(result, best, skip_clears):
                 needs_trust = best.kind in (*_BAD, Kind.RUNNING) and result.kind not in _BAD
                 why = self._distrust(attempt, best.attempt) if needs_trust else None
-                best = best if why else result
+                best = best if why else _in_place_of(best, result)
             elif result and result.kind is Kind.SKIPPED and best.kind is Kind.FAILED:
                 why = why or Why.SKIPPED_SINCE
         if best is None:
@@ -224,10 +224,8 @@ def replaces(new: Result, old: Result, skip_clears: bool) -> bool:
     if new.is_inferred and not old.is_inferred:
         return old.kind is Kind.SKIPPED
     if new.kind is Kind.FAILED:
-        # Of twins, one that failed in another run and has not run here is still to be mended.
-        is_other = new.attempt.run is not old.attempt.run
-        return not (is_other and old.kind is Kind.FAILED and new.ran < old.ran)
-    if new.attempt.run is not old.attempt.run and (
+        return True
+    if (new.attempt.run is not old.attempt.run or old.hides_a_twin) and (
         (new.is_partial and old.kind not in (Kind.PASSED, Kind.SKIPPED))
         or (new.kind in _SKIPS and old.kind is Kind.FAILED)
     ):
@@ -239,6 +237,13 @@ def replaces(new: Result, old: Result, skip_clears: bool) -> bool:
         is_whole = new.attempt.run is not old.attempt.run or not new.attempt.went_wrong
         return new.kind is Kind.PASSED and new.attempt.is_sealed and is_whole
     return new.kind is not Kind.RUNNING or old.kind not in _BAD
+
+
+def _in_place_of(old: Result, new: Result) -> Result:
+    is_other = new.attempt.run is not old.attempt.run or old.hides_a_twin
+    if is_other and new.kind is old.kind is Kind.FAILED and new.ran < old.ran:
+        return replace(new, ran=old.ran, hides_a_twin=True)
+    return new
 
 
 def _skip_replaces(new: Result, old: Result, skip_clears: bool) -> bool:
