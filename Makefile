@@ -16,7 +16,7 @@ serve: $(VENV) $(REDIS)
 	$(BIN)/presubmit-guard serve $(ARGS)
 
 test: lint $(REDIS) $(TERRAFORM) $(RUNTIME)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)
 	$(BIN)/ruff check .
