@@ -252,3 +252,15 @@ def test_a_twins_later_failure_is_not_mended_by_a_rerun_of_the_other(world, hub)
     first.play()
     some_minutes_pass(world)
     assert hub.state == "failure"
+
+
+def test_a_replaced_head_gains_no_guarded_check_from_a_later_retarget(world, hub):
+    hub.configure(plan("ci / a"), ci=workflow("ci", ["a"]))
+    hub.push("weak")
+    pull = hub.open_pull_request(base="weak")
+    with hub.webhooks.lost("pull_request"), hub.webhooks.held():
+        pull.run().play()
+        pull.push(quiet=True)
+        pull.retarget("main")
+    some_minutes_pass(world)
+    assert "success" not in hub.ever_shown()

@@ -74,7 +74,8 @@ class Proposals:
         before = {each.state for each in known.values()}
         changed = [each for each in found.values() if each.state not in before]
         to_plan = [each for each in changed if each.live]
-        if guard and guard.verdict is Verdict.PASSED and not guard.is_confirmed:
+        is_passing = guard and guard.verdict is Verdict.PASSED and not guard.is_unguarded
+        if guard and is_passing and not guard.is_confirmed:
             # Retargeted and then closed, it must not keep a pass under its earlier base's plan.
             last = [found[each.id] for each in in_force(guard.proposals)]
             to_plan += (p for p in last if not p.live and origin_of(p) not in guard.origins)
