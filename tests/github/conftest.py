@@ -39,3 +39,11 @@ def world(request, hub, backend):
 def either_order(request, hub):
     """A block whose webhooks come as things happen, or only after it and last first."""
     return nullcontext if request.param == "in order" else lambda: hub.webhooks.held(reversed)
+
+
+def pytest_collection_modifyitems(items):
+    """The order of webhooks is tried both ways in memory, where it takes far less time."""
+    slow = {"backend": "real", "either_order": "backwards"}.items()
+    items[:] = [
+        i for i in items if not (hasattr(i, "callspec") and slow <= i.callspec.params.items())
+    ]
