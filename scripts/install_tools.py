@@ -1,6 +1,7 @@
 """Install conda-forge packages into a folder, without root or conda: FOLDER SPEC..."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -20,3 +21,5 @@ async def install_tools(folder: Path, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install_tools(Path(sys.argv[1]).resolve(), sys.argv[2:]))
+    # Rattler's threads can still touch Python objects while the interpreter shuts down, and crash.
+    os._exit(0)
