@@ -1,13 +1,19 @@
 """GitHub Actions: which runs an event starts, their concurrency groups, and workflows' records."""
 
 import re
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
+from tests.support import REPO
+from tests.support.github.files import workflow as workflow_text
 from tests.support.github.files import workflow_path
 from tests.support.github.runs import Run
-from tests.support.github.site import OWNER, step
+from tests.support.github.site import OWNER, repository, step
 from tests.support.github.workflows import read_workflow, workflows_in
 
+CODEQL = "dynamic/github-code-scanning/codeql"
+_UNKNOWN_WORKFLOW = workflow_text("unknown", ["job"], "workflow_call")
 _RULESET_EVENTS = ("pull_request", "pull_request_target", "merge_group")
 _SKIPPABLE_EVENTS = ("push", "pull_request")
 _SKIP = re.compile(r"\[(skip ci|ci skip|no ci|skip actions|actions skip)\]|\nskip-checks: ?true$")
@@ -20,20 +26,36 @@ class Trigger(NamedTuple):
     files: dict  # Where GitHub looks for the workflows.
     owner: str = OWNER
     number: int | None = None  # Of the pull request.
-    title: str | None = None
+    payload: Mapping = MappingProxyType({})  # The event's.
+    needs_approval: bool = False  # Whatever repository it comes from.
 
-    @property
-    def context(self):
+    def context(self, workflow, actor, run_id=0):
+        """What a workflow's expressions see of the event. A re-run sees the same."""
         ref_name = f"{self.number}/merge" if self.number else self.branch
-        return {
-            "github.actor": "octocat",
-            "github.event_name": self.event,
-            "github.event.pull_request.number": self.number,
-            "github.head_ref": self.number and self.branch,
-            "github.ref": f"refs/{'pull' if self.number else 'heads'}/{ref_name}",
-            "github.ref_name": ref_name,
-            "github.sha": self.sha,
+        ref = f"refs/{'pull' if self.number else 'heads'}/{ref_name}"
+        base = self.payload.get("pull_request", {}).get("base", {}).get("ref", "")
+        if self.event == "pull_request_target":
+            ref_name, ref = base, f"refs/heads/{base}"
+        has_refs = self.event in ("pull_request", "pull_request_target")
+        github = {
+            "actor": actor,
+            "triggering_actor": actor,
+            "base_ref": base if has_refs else "",
+            "head_ref": self.branch if has_refs else "",
+            "event": {"repository": repository(), "sender": {"login": actor}, **self.payload},
+            "event_name": self.event,
+            "ref": ref,
+            "ref_name": ref_name,
+            "ref_type": "branch",
+            "repository": REPO,
+            "repository_owner": OWNER,
+            "run_id": run_id,
+            "run_number": run_id,
+            "sha": self.sha,
+            "workflow": workflow.name,
         }
+        inputs = workflow.defaults(self.event) | self.payload.get("inputs", {})
+        return {"github": github, "inputs": inputs}
 
 
 class Actions:
@@ -43,6 +65,9 @@ class Actions:
         self.forks_need_approval = False
         self.recorded_names = {}  # By path, where a workflow's record has kept some other name.
         self.disabled = set()  # Paths.
+        self.remote = {}  # The text of other repositories' workflows, by what `uses` says.
+        self.unstarted = "cancelled"  # Or `skipped`: a cancelled run's jobs that were not yet due.
+        self.codeql_languages = ()  # Those of CodeQL's default setup, if it is on.
         self._required = {}  # By path: a ruleset's workflows, which live in another repository.
         self._first_seen = {}  # By path: each workflow's id, and its name at the time.
 
@@ -64,6 +89,23 @@ class Actions:
             if workflow.is_triggered(trigger.event, action, branch, changed):
                 self._start(workflow, trigger)
 
+    def start_dynamic(self, path, name, jobs, pull):
+        """Start a workflow of GitHub's own, which has no file."""
+        text = workflow_text(name, jobs, "dynamic", run_name=f"PR #{pull.number}")
+        trigger = Trigger("dynamic", pull.sha, f"refs/pull/{pull.number}/head", {})
+        return self._start(read_workflow(path, text), trigger)
+
+    def scan(self, pull):
+        if self.codeql_languages and pull.owner == OWNER:
+            matrix = {"language": list(self.codeql_languages)}
+            job = {"name": "Analyze", "strategy": {"fail-fast": False, "matrix": matrix}}
+            self.start_dynamic(CODEQL, "CodeQL", {"analyze": job}, pull)
+
+    def called(self, files, uses):
+        """The workflow that a job calls. One that nobody has supplied has the one job `job`."""
+        text = files.get(uses.removeprefix("./")) or self.remote.get(uses, _UNKNOWN_WORKFLOW)
+        return read_workflow(uses, text)
+
     def start(self, file, trigger):
         path = workflow_path(file)
         workflow = self._required.get(path) or read_workflow(path, trigger.files[path])
@@ -71,7 +113,7 @@ class Actions:
         return self._start(workflow, trigger)
 
     def latest(self, file, event, sha):
-        wanted = workflow_path(file), event, sha
+        wanted = file if "/" in file else workflow_path(file), event, sha
         runs = reversed(self.runs.values())
         found = (r for r in runs if (r.workflow.path, r.trigger.event, r.trigger.sha) == wanted)
         run = next(found, None)
@@ -89,6 +131,12 @@ class Actions:
         others = self.others_in_group(run)
         if others and all(each.status == "pending" for each in others):
             others[0].admit()
+
+    def displace_jobs(self, run, group):
+        """One of the run's jobs has entered a group that cancels what is in progress."""
+        for other in list(self.runs.values()):
+            if other is not run and not other.has_ended:
+                other.cancel_jobs_in(group)
 
     def pulls_listed_for(self, trigger):
         """A run lists every open pull request from its branch, whichever started it. No fork's."""
@@ -123,7 +171,7 @@ class Actions:
         self.runs[run.id] = run
         from_fork = trigger.owner != OWNER and trigger.event != "pull_request_target"
         if workflow.is_valid:
-            run.request(needs_approval=from_fork and self.forks_need_approval)
+            run.request(trigger.needs_approval or (from_fork and self.forks_need_approval))
         else:
             run.refuse()
         return run

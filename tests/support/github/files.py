@@ -26,6 +26,22 @@ def generated_matrix(by):
     return {"needs": by, "strategy": {"matrix": matrix}}
 
 
+def alls_green(*needs, **options):
+    """The keys of a summary job, which always runs and fails unless those jobs have passed.
+
+    The options are the action's: `allowed_skips` and `allowed_failures`.
+    """
+    given = {name.replace("_", "-"): value for name, value in options.items()}
+    inputs = {"jobs": "${{ toJSON(needs) }}"} | given
+    step = {"uses": "re-actors/alls-green@release/v1", "with": inputs}
+    return {"if": "always()", "needs": list(needs), "steps": [step]}
+
+
+def call(file):
+    """The keys of a job that calls the workflow with that stem, in the same repository."""
+    return {"uses": f"./{workflow_path(file)}"}
+
+
 def workflow(name, jobs, on="pull_request", run_name=None, group=None, cancel_in_progress=True):
     """A workflow file. `jobs` lists ids, or maps them to keys such as `name` and `needs`."""
     jobs = jobs if isinstance(jobs, dict) else {key: {} for key in jobs}
@@ -34,10 +50,12 @@ def workflow(name, jobs, on="pull_request", run_name=None, group=None, cancel_in
         "run-name": run_name,
         "on": on,
         "concurrency": group and {"group": group, "cancel-in-progress": cancel_in_progress},
-        "jobs": {
-            key: job | {"runs-on": "ubuntu-latest", "steps": [{"run": "make"}]}
-            for key, job in jobs.items()
-        },
+        "jobs": {key: job if "uses" in job else _on_a_runner(job) for key, job in jobs.items()},
     }
     text = yaml.safe_dump({key: value for key, value in content.items() if value}, sort_keys=False)
     return text.replace("'on':", "on:", 1)  # As people write it, which YAML 1.1 reads as `true`.
+
+
+def _on_a_runner(job):
+    defaults = {"runs-on": "ubuntu-latest", "steps": [{"run": "make"}]}
+    return job | {key: value for key, value in defaults.items() if key not in job}

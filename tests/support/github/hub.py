@@ -1,7 +1,8 @@
 """One repository on GitHub with the App installed: what a test holds."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 
 from tests.support import REPO, SHA
 from tests.support.github.actions import Actions, Trigger
@@ -93,6 +94,15 @@ class FakeGitHub:
 
     # What people do. A pull request and a run have their own methods.
 
+    @contextmanager
+    def acting(self, login):
+        """The block's steps are taken by this person or bot."""
+        before, self.site.actor = self.site.actor, login
+        try:
+            yield
+        finally:
+            self.site.actor = before
+
     def configure(self, plan=None, *, branch=None, **workflows):
         """Commit the plan file and workflows, by the stems of their files. It starts no run."""
         changes = {workflow_path(file): text for file, text in workflows.items()}
@@ -122,7 +132,9 @@ class FakeGitHub:
             sha, self._unused_sha = self._unused_sha, None
         sha = self.branches[key] = to or git.commit([before], changes, sha, message)
         if owner == OWNER and not quiet:
-            trigger = Trigger("push", sha, branch, git.files(sha))
+            commit = {"id": sha, "message": git.commits[sha].message}
+            payload = {"ref": f"refs/heads/{branch}", "before": before, "head_commit": commit}
+            trigger = Trigger("push", sha, branch, git.files(sha), payload=payload)
             self.actions.fire(trigger, None, branch, lambda: git.changes(before, sha))
         for pull in self.pulls:
             if pull.is_open and pull.head_key == key and pull.sha != sha:
@@ -151,9 +163,19 @@ class FakeGitHub:
             pull.opened(quiet)
         return pull
 
-    def start_run(self, file, event, branch):
+    @step
+    def stack(self, *pulls):
+        """Make a stack of open pull requests, from the bottom up. It starts no run by default."""
+        assert all(upper.base == lower.branch for lower, upper in pairwise(pulls))
+        for pull in pulls:
+            pull.stack = pulls
+        for pull in pulls:
+            pull.stacked()
+
+    def start_run(self, file, event, branch, **inputs):
         """Start a run on the head of a branch, as `workflow_dispatch` or `schedule` does."""
-        trigger = Trigger(event, self.branches[branch], branch, self.site.files_on(branch))
+        sha, files = self.branches[branch], self.site.files_on(branch)
+        trigger = Trigger(event, sha, branch, files, payload={"inputs": inputs})
         return self.actions.start(file, trigger)
 
     @step

@@ -18,11 +18,18 @@ class PullRequest:
         self.conflicts = conflicts  # With its base. While it does, no `pull_request` run starts.
         self.sha = self.site.records.branches[self.head_key]
         self.group = None  # Its live merge group.
+        self.stack = None  # The pull requests of its stack, from the bottom up.
+        self.author = self.site.actor
         self._created_at, self._closed_at = self.site.clock.stamp, None
 
     @property
     def head_key(self):
         return branch_key(self.owner, self.branch)
+
+    @property
+    def target(self):
+        """The branch whose rules apply to it, and which `branches` filters see."""
+        return self.stack[0].base if self.stack else self.base
 
     def run(self, file="ci", event="pull_request"):
         """The newest run of that workflow and event on the head."""
@@ -31,7 +38,7 @@ class PullRequest:
     def start_run(self, file="ci", event="pull_request"):
         """Start a run on the head now, whatever the trigger's filters say."""
         if event.startswith("pull_request"):
-            return self._hub.actions.start(file, self._trigger(event))
+            return self._hub.actions.start(file, self.trigger(event, "synchronize"))
         return self._hub.start_run(file, event, self.branch)
 
     def push(self, changes=("README.md",), **how):
@@ -52,6 +59,13 @@ class PullRequest:
     def edit_title(self, title="A better title"):
         changes, self.title = {"title": {"from": self.title}}, title
         self._changed("edited", "renamed", changes=changes)
+
+    @step
+    def review(self, needs_approval=False):
+        """Submit a review. A bot's starts runs that await approval, as a fork's can."""
+        trigger = self.trigger("pull_request_review", "submitted", review={"state": "commented"})
+        trigger = trigger._replace(needs_approval=needs_approval)
+        self._hub.actions.fire(trigger, "submitted", self.target, list)
 
     @step
     def retarget(self, base, event="base_ref_changed"):
@@ -132,21 +146,29 @@ class PullRequest:
     def opened(self, quiet):
         self._changed("opened", quiet=quiet)
 
+    def stacked(self):
+        self._changed("stacked")
+
     def head_moved(self, quiet):
         self.dequeue()
         before, self.sha = self.sha, self.site.records.branches[self.head_key]
         self._changed("synchronize", quiet=quiet, before=before, after=self.sha)
 
-    @property
-    def _base_sha(self):
-        return self.site.records.branches[self.base]
-
-    def _trigger(self, event):
+    def trigger(self, event, action, **details):
         if event == "pull_request_target":
             files = self.site.files_on(self.site.default_branch)
         else:
             files = self.site.git.merged_files(self._base_sha, self.sha)
-        return Trigger(event, self.sha, self.branch, files, self.owner, self.number, self.title)
+        record = self._record() | {"merged": self.is_merged}
+        payload = {"action": action, "number": self.number, "pull_request": record} | details
+        return Trigger(event, self.sha, self.branch, files, self.owner, self.number, payload)
+
+    def changed_paths(self):
+        return self.site.git.changes(self._base_sha, self.sha)
+
+    @property
+    def _base_sha(self):
+        return self.site.records.branches[self.base]
 
     def _log(self, event):
         entry = {"id": self.site.new_id(), "event": event, "created_at": self.site.clock.stamp}
@@ -154,9 +176,6 @@ class PullRequest:
         events[self.number] = (*events.get(self.number, ()), entry)
 
     def _changed(self, action, event=None, quiet=False, **details):
-        def changed_paths():
-            return self.site.git.changes(self._base_sha, self.sha)
-
         if event:
             self._log(event)
         record = self.site.records.pulls[self.number] = self._record()
@@ -168,7 +187,10 @@ class PullRequest:
         if not quiet:
             kinds = () if self.conflicts else ("pull_request",)
             for kind in (*kinds, "pull_request_target"):
-                self._hub.actions.fire(self._trigger(kind), action, self.base, changed_paths)
+                trigger = self.trigger(kind, action, **details)
+                self._hub.actions.fire(trigger, action, self.target, self.changed_paths)
+            if action in ("opened", "synchronize", "reopened"):
+                self._hub.actions.scan(self)
 
     def _record(self):
         return {
@@ -177,13 +199,23 @@ class PullRequest:
             "title": self.title,
             "draft": self.is_draft,
             "labels": [{"name": name} for name in self.labels],
-            "user": {"login": "octocat"},
+            "user": {"login": self.author},
             "head": _end(self.owner, self.branch, self.sha),
             "base": _end(OWNER, self.base, self._base_sha),
+            "stack": self.stack and self._place_in_stack(),
             "created_at": self._created_at,
             "updated_at": self.site.clock.stamp,
             "closed_at": self._closed_at,
             "merged_at": self._closed_at if self.is_merged else None,
+        }
+
+    def _place_in_stack(self):
+        return {
+            "id": self.stack[0].number,
+            "number": self.stack[0].number,
+            "size": len(self.stack),
+            "position": self.stack.index(self) + 1,
+            "base": {"ref": self.target, "sha": self.site.records.branches[self.target]},
         }
 
 
@@ -199,8 +231,10 @@ class MergeGroup:
         queue.append(self)
         self._announce("checks_requested")
         hub.push(self.branch, to=self.sha)  # GitHub sends a `push` for the queue's branch too.
-        trigger = Trigger("merge_group", self.sha, self.branch, git.files(self.sha))
-        hub.actions.fire(trigger, "checks_requested", self.base, list)
+        payload = {"action": "checks_requested", "merge_group": self._record()}
+        files = git.files(self.sha)
+        self.trigger = Trigger("merge_group", self.sha, self.branch, files, payload=payload)
+        hub.actions.fire(self.trigger, "checks_requested", self.base, list)
 
     def run(self, file="ci", event="merge_group"):
         return self._hub.actions.latest(file, event, self.sha)
@@ -213,13 +247,15 @@ class MergeGroup:
         self._announce("destroyed", reason=reason)
 
     def _announce(self, action, **details):
-        group = {
+        self.site.announce("merge_group", action, merge_group=self._record(), **details)
+
+    def _record(self):
+        return {
             "head_sha": self.sha,
             "head_ref": f"refs/heads/{self.branch}",
             "base_sha": self._parent,
             "base_ref": f"refs/heads/{self.base}",
         }
-        self.site.announce("merge_group", action, merge_group=group, **details)
 
 
 def branch_key(owner, branch):

@@ -1,16 +1,19 @@
 """One run of a workflow, through all its attempts.
 
-A job exists only once a test queues, begins, finishes or skips it, or GitHub has to: real jobs
-also appear some time after their run. A test names a job by its id in the file or by its name.
+A job is listed only once a test takes a step with it, or GitHub has to list it: real jobs also
+appear some time after their run. A test names a job by its id in the file or by its name.
 """
 
-from dataclasses import replace
+import json
+from functools import partial
 
-from tests.support import REPO
-from tests.support.github.site import WEB, Refused, repository, step
-from tests.support.github.workflows import expand, legs_of
+from tests.support.github.graph import Graph
+from tests.support.github.listing import Listing
+from tests.support.github.site import Refused, step
+from tests.support.github.workflows import group_of
 
-_PASSES = ("success", "neutral")
+HANGS = "hangs"
+NO_RUNNER = "no runner"
 _RERUN_WINDOW_S = 30 * 24 * 3600
 
 
@@ -21,15 +24,26 @@ class Run:
         self.id = self.site.new_id()
         self.attempt = 0
         self.status = self.conclusion = None
-        self.jobs = {}  # Those of the latest attempt as the API shows them, by `Leg`.
-        context = trigger.context | {"github.workflow": workflow.name, "github.run_id": self.id}
-        self.group = workflow.group and expand(workflow.group, context)
-        self._run_name = workflow.run_name and expand(workflow.run_name, context)
-        self._created_s, self._created_at = self.site.clock.second, self.site.clock.stamp
-        self._started_at = None
+        context = trigger.context(workflow, self.site.actor, self.id)
+        self.group, self._cancels_others = group_of(workflow.concurrency, context)
+        self.graph = Graph(workflow, context, partial(actions.called, trigger.files))
+        self._listing = Listing(self, actions, context)
+        self._created_s = self.site.clock.second
+        self._began_s = {}  # By leg.
+        self._left_running = set()
 
     def __repr__(self):
         return f"<run {self.id}.{self.attempt} of {self.workflow.path} on {self.trigger.event}>"
+
+    @property
+    def jobs(self):
+        """Those of the latest attempt as the API shows them, by `Leg`."""
+        return self._listing.jobs
+
+    @property
+    def conclusions(self):
+        """The conclusion of each listed job, or else its status, by name."""
+        return {job["name"]: job["conclusion"] or job["status"] for job in self.jobs.values()}
 
     @property
     def has_ended(self):
@@ -37,34 +51,31 @@ class Run:
 
     @property
     def ready(self):
-        """The unfinished jobs whose needs have ended."""
-        if self.status in ("pending", "completed"):
-            return []
-        return [
-            leg
-            for key, job in self.workflow.jobs.items()
-            if self._is_due(key)
-            for leg in job.legs
-            if not self._conclusion_of(leg)
-        ]
+        """The unfinished jobs whose needs have ended and whose `if` holds."""
+        return [] if self.status in ("pending", "completed") else self.graph.ready
 
     # What runners do.
 
+    def give_outputs(self, key, /, **outputs):
+        """Say what a job outputs, before it ends. A value that is not text is given as JSON."""
+        texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in outputs.items()}
+        self.graph.outputs[key] = texts
+        return self
+
+    def generate(self, key, **matrix):
+        """Give the values of a matrix that the file takes from another job's output."""
+        self.graph.matrices[key] = matrix
+        self.graph.advance()
+
     @step
     def queue(self, job):
-        self._put(self._ready_leg(job), "queued")
+        self._list(self._ready_leg(job), "queued")
 
     @step
     def await_environment(self, job):
         """Its environment needs a review. To begin or finish the job is to have had one."""
-        self._put(self._ready_leg(job), "waiting")
+        self._list(self._ready_leg(job), "waiting")
         self._become("waiting")
-
-    def generate(self, key, **matrix):
-        """Give the values of a matrix that the file takes from another job's output."""
-        job = self.workflow.jobs[key]
-        job = replace(job, legs=legs_of(key, job.name, matrix))
-        self.workflow = replace(self.workflow, jobs=self.workflow.jobs | {key: job})
 
     def begin(self, job):
         leg = self._ready_leg(job)
@@ -73,57 +84,84 @@ class Run:
         with self.site.step():
             if self.status != "in_progress":
                 self._become("in_progress", announce="in_progress")
-            self._put(leg, "in_progress")
+            self._began_s[leg] = self.site.clock.second
+            self._list(leg, "in_progress")
 
-    def finish(self, job, conclusion="success"):
+    def finish(self, job, conclusion=None, minutes=None):
+        """With no conclusion it passes, unless it is a summary of jobs that did not.
+
+        It ends `minutes` after it began, or at its `timeout-minutes` if that comes first.
+        """
         if conclusion == "skipped":
             self.skip(job)
-            return
-        leg = self._ready_leg(job)
-        if self.jobs.get(leg, {}).get("status") != "in_progress":
-            self.begin(leg)
-        with self.site.step():
-            self._put(leg, "completed", conclusion)
-            self._skip_dependents()
+        elif conclusion == NO_RUNNER:
+            self._abandon(self._ready_leg(job))
+        else:
+            self._run_to_its_end(self._ready_leg(job), conclusion, minutes)
+
+    def leave_running(self, job, conclusion="success"):
+        """It ends, but GitHub lists it as in progress for good."""
+        self._left_running.add(leg := self._ready_leg(job))
+        self.finish(leg, conclusion)
 
     @step
     def skip(self, job):
-        """Its `if` is false. That skips a whole matrix, and whatever needs it."""
-        self._put(self.workflow.jobs[self._ready_leg(job).key].unexpanded, "completed", "skipped")
-        self._skip_dependents()
+        """Take its `if` for false. That skips a whole matrix, and whatever needs it."""
+        skipped = [leg for leg, how in self.graph.conclusions.items() if how == "skipped"]
+        if _all_named(job, self.ready) or not _all_named(job, skipped):
+            self.graph.skip(self._ready_leg(job))
+        self._list_ended()
+
+    @step
+    def report(self, name, conclusion="success"):
+        """A test reporter in one of the jobs makes a check run of its own."""
+        self._listing.add_report(name, conclusion)
+
+    def play_jobs(self, conclusions=None, /, **more):
+        """Finish every job that is left, as `finish` does, and leave the run in progress."""
+        assert self.status != "pending", f"{self} waits for a run of its concurrency group"
+        wanted = (conclusions or {}) | more
+        while self.ready or self.fail_errors():
+            for leg in self.ready[:1]:
+                self.finish(leg, wanted.get(leg.key) or wanted.get(leg.name))
+        known = {word for node in self.graph.nodes for word in (node.key, node.name)}
+        known |= {leg.name for leg in self.graph.conclusions}
+        assert wanted.keys() <= known, f"{self} has no {wanted.keys() - known}"
+        return self
 
     def play(self, conclusions=None, /, **more):
-        """Finish every job that is left, with `success` unless told otherwise, and end."""
-        wanted = (conclusions or {}) | more
-        known = {word for job in self.workflow.jobs.values() for leg in job.legs for word in leg}
-        assert wanted.keys() <= known, f"{self} has no {wanted.keys() - known}"
-        while ready := self.ready:
-            leg = ready[0]
-            self.finish(leg, wanted.get(leg.key) or wanted.get(leg.name, "success"))
-        self.end()
+        """Finish every job that is left, and end."""
+        self.play_jobs(conclusions, **more).end()
         return self
+
+    def fail_errors(self):
+        """Give up on each matrix that cannot be expanded. Gives whether there was one."""
+        return not self.has_ended and self.graph.fail_errors()
 
     @step
     def end(self, conclusion=None):
         """With a conclusion, such as `startup_failure`, it can end without creating its jobs."""
         assert not self.has_ended, f"{self} has ended"
-        assert conclusion or not self.ready, f"{self} has yet to run {self.ready}"
-        self._become("completed", conclusion or self._outcome(), announce="completed")
+        if not conclusion:
+            self.fail_errors()
+            assert not self.graph.ready, f"{self} has yet to run {self.graph.ready}"
+            self._list_ended()
+        self._become("completed", conclusion or self.graph.conclusion, announce="completed")
         self._actions.leave_group(self)
 
     # What people do, by hand or through the API.
 
     @step
     def cancel(self):
+        """It stays in progress while it has jobs to run whose `if` is such as `always()`."""
         if self.has_ended:
             raise Refused(409, "Cannot cancel a workflow run that is completed.")
         if self.jobs:  # A run that is cancelled before its first job lists none.
-            for key, job in self.workflow.jobs.items():
-                expanded = any(leg in self.jobs for leg in job.legs)
-                for leg in job.legs if expanded else [job.unexpanded]:
-                    if not self._is_over(key) and not self._conclusion_of(leg):
-                        self._put(leg, "completed", "cancelled")
-        self.end("cancelled")
+            self.graph.unstarted = self._actions.unstarted
+            self.graph.cancel()
+            self._list_ended()
+        if not (self.jobs and self.ready):
+            self.end("cancelled")
 
     @step
     def approve(self, as_new_attempt=True):
@@ -138,8 +176,8 @@ class Run:
     def rerun_failed(self):
         if self.conclusion in ("success", "skipped"):
             raise Refused(403, "This workflow run cannot be retried")
-        fine = (*_PASSES, "skipped")
-        self._rerun({leg for leg in self.jobs if self._conclusion_of(leg) not in fine})
+        fine = "success", "neutral", "skipped"
+        self._rerun({leg for leg, job in self.jobs.items() if job["conclusion"] not in fine})
 
     def rerun_job(self, job):
         self._rerun({_named(job, self.jobs)})
@@ -147,21 +185,45 @@ class Run:
     # What GitHub does.
 
     def request(self, needs_approval):
+        self.graph.advance()
         if needs_approval:
-            self.attempt, self._started_at = 1, self.site.clock.stamp
-            self._become("completed", "action_required", announce="requested")
-            self._announce("completed")
+            self._end_at_once("action_required", "requested", "completed")
         else:
             self._new_attempt(announce="requested")
 
     def refuse(self):
         """Its file is invalid."""
-        self.attempt, self._started_at = 1, self.site.clock.stamp
-        self._become("completed", "failure", announce="completed")
+        self._end_at_once("failure", "completed")
 
     def admit(self):
         """Its concurrency group has become free."""
         self._become("queued")
+
+    def cancel_jobs_in(self, group):
+        for leg in self.ready:
+            if leg in self.jobs and leg in self.ready and group in dict(self._groups_of(leg)):
+                self.graph.conclude(leg, "cancelled")
+                self._list_ended()
+
+    def _run_to_its_end(self, leg, conclusion, minutes):
+        if self.jobs.get(leg, {}).get("status") != "in_progress":
+            self.begin(leg)
+        task = self.graph.tasks[leg]
+        if minutes or conclusion == HANGS:
+            hangs = conclusion == HANGS or minutes * 60 > task.timeout_s
+            conclusion = "cancelled" if hangs else conclusion
+            taken_s = task.timeout_s if hangs else round(minutes * 60)
+            self.site.clock.skip_to(self._began_s[leg] + taken_s)
+        with self.site.step():
+            self.graph.conclude(leg, conclusion or task.conclusion)
+            self._list_ended(first=leg)
+
+    def _abandon(self, leg):
+        if leg not in self.jobs:
+            self.queue(leg)
+        with self.site.step():
+            self.graph.conclude(leg, "cancelled", result="failure")
+            self._list_ended(first=leg)
 
     @step
     def _rerun(self, legs):
@@ -173,149 +235,68 @@ class Run:
             raise Refused(403, reason)
         if self.conclusion in ("startup_failure", "action_required"):
             raise Refused(403, "This workflow run cannot be retried")
-        old, keys = self.jobs, {leg.key for leg in legs}
-        needing = [key for key, job in self.workflow.jobs.items() if keys & set(job.needs)]
-        dependents = self.workflow.with_dependents(needing)
+        old, self._left_running = self.jobs, set()
+        kept = self.graph.repeat(legs)
         self._new_attempt(announce=None)  # GitHub sends no `requested` for a re-run.
         for leg, job in old.items():
-            if leg not in legs and leg.key not in dependents:
-                self._store(leg, job | self._new_identity())
+            if leg in kept:
+                self._listing.carry_over(leg, job)
         for leg in self.ready:
             if leg in old and old[leg]["conclusion"] != "skipped":
-                self._put(leg, "queued")
+                self._list(leg, "queued")
 
     def _new_attempt(self, announce):
         self.attempt += 1
-        self.jobs, self._started_at = {}, self.site.clock.stamp
+        self._listing.begin_attempt()
         ahead = self._actions.others_in_group(self)
-        must_wait = ahead and not self.workflow.cancel_in_progress
+        must_wait = ahead and not self._cancels_others
         self._become("pending" if must_wait else "queued", announce=announce)
         # Waiting runs go first, or the end of the running one would admit them.
         for other in sorted(ahead, key=lambda run: run.status != "pending"):
-            if self.workflow.cancel_in_progress or other.status == "pending":
+            if self._cancels_others or other.status == "pending":
                 other.cancel()
+        if not must_wait and self._actions.others_in_group(self):
+            self._become("pending")  # A cancelled run still has jobs to run.
 
-    def _skip_dependents(self):
-        jobs = self.workflow.jobs
-        while blocked := [key for key in jobs if self._is_due(key) and self._is_blocked(key)]:
-            self._put(jobs[blocked[0]].unexpanded, "completed", "skipped")
-
-    def _is_due(self, key):
-        return all(map(self._is_over, self.workflow.jobs[key].needs)) and not self._is_over(key)
-
-    def _is_blocked(self, key):
-        job = self.workflow.jobs[key]
-        needed = (leg for leg in self.jobs if leg.key in job.needs)
-        return bool(job.needs) and not job.always and not all(map(self._has_passed, needed))
-
-    def _has_passed(self, leg):
-        conclusion, job = self._conclusion_of(leg), self.workflow.jobs[leg.key]
-        return conclusion in _PASSES or (conclusion == "failure" and job.continue_on_error)
-
-    def _is_over(self, key):
-        job = self.workflow.jobs[key]
-        if self._conclusion_of(job.unexpanded):
-            return True
-        return bool(job.legs) and all(map(self._conclusion_of, job.legs))
-
-    def _conclusion_of(self, leg):
-        return self.jobs[leg]["conclusion"] if leg in self.jobs else None
-
-    def _outcome(self):
-        found = {"success" if self._has_passed(j) else self._conclusion_of(j) for j in self.jobs}
-        # A matrix that was never generated is an error, which fails the run and creates no job.
-        has_error = any(map(self._is_due, self.workflow.jobs))
-        if has_error or found - {"success", "skipped", "cancelled"}:
-            return "failure"
-        return next(each for each in ("cancelled", "success", "skipped") if each in found)
+    def _end_at_once(self, conclusion, *announced):
+        self.attempt = 1
+        self._listing.begin_attempt()
+        self._become("completed", conclusion)
+        for action in announced:
+            self._listing.announce_run(action)
 
     def _ready_leg(self, job):
         return _named(job, self.ready)
 
-    def _new_identity(self):
-        id = self.site.new_id()
-        return {
-            "id": id,
-            "run_attempt": self.attempt,
-            "html_url": f"{WEB}/{REPO}/actions/runs/{self.id}/job/{id}",
-            "created_at": self.site.clock.stamp,
-        }
+    def _groups_of(self, leg):
+        return [group_of(*each) for each in self.graph.tasks[leg].groups]
 
-    def _put(self, leg, status, conclusion=None):
-        now = self.site.clock.stamp
-        job = self.jobs.get(leg) or self._new_identity() | {
-            "run_id": self.id,
-            "name": leg.name if len(leg.name) <= 100 else leg.name[:97] + "...",
-            "workflow_name": self._run_name or self.workflow.name,
-            "head_sha": self.trigger.sha,
-            "head_branch": self.trigger.branch,
-        }
-        change = {
-            "status": status,
-            "conclusion": conclusion,
-            # GitHub gives even a queued job a start, and moves it when a runner takes the job.
-            "started_at": job.get("started_at", now) if conclusion else now,
-            "completed_at": conclusion and now,
-            "runner_id": job.get("runner_id") or (1 if status == "in_progress" else None),
-        }
-        self._store(leg, job | change)
+    def _list(self, leg, status):
+        self._list_ended()
+        self._listing.put_job(leg, self.graph.tasks[leg], status)
+        for group, cancels_others in self._groups_of(leg):
+            if cancels_others:
+                self._actions.displace_jobs(self, group)
 
-    def _store(self, leg, job):
-        self.jobs[leg] = self.site.records.jobs[job["id"]] = job
-        self.site.announce("workflow_job", job["status"], workflow_job=job)
+    def _list_ended(self, first=None):
+        ended, tasks = self.graph.conclusions, self.graph.tasks
+        for leg in sorted(ended, key=lambda leg: leg != first):
+            if leg not in self._left_running and not self.jobs.get(leg, {}).get("conclusion"):
+                self._listing.put_job(leg, tasks.get(leg), "completed", ended[leg])
 
     def _become(self, status, conclusion=None, announce=None):
         self.status, self.conclusion = status, conclusion
-        trigger, runs = self.trigger, self.site.records.runs
-        record = {
-            "id": self.id,
-            # `run-name` takes the place of the workflow's name too: actions/runner#4141.
-            "name": self._run_name or self.workflow.name,
-            "display_title": self._run_name or trigger.title or self.workflow.name,
-            "path": self.workflow.path,
-            "workflow_id": self._actions.workflow_record(self.workflow)["id"],
-            "event": trigger.event,
-            "head_sha": trigger.sha,
-            "head_branch": trigger.branch,
-            "head_commit": self._head_commit(),
-            "actor": {"login": "octocat", "avatar_url": f"{WEB}/avatars/octocat"},
-            "head_repository": repository(trigger.owner),
-            "repository": repository(),
-            "pull_requests": self._actions.pulls_listed_for(trigger),
-            "run_attempt": self.attempt,
-            "status": status,
-            "conclusion": conclusion,
-            "created_at": self._created_at,
-            "run_started_at": self._started_at,
-            "updated_at": self.site.clock.stamp,
-            "html_url": f"{WEB}/{REPO}/actions/runs/{self.id}",
-        }
-        runs[self.id] = (*runs.get(self.id, ())[: self.attempt - 1], record)
+        self._listing.put_run()
         if announce:
-            self._announce(announce)
+            self._listing.announce_run(announce)
 
-    def _head_commit(self):
-        commit = self.site.git.commits[self.trigger.sha]
-        person = {"name": "The Octocat", "email": "octocat@example.com"}
-        return {
-            "id": self.trigger.sha,
-            "message": commit.message,
-            "timestamp": commit.timestamp,
-            "author": person,
-            "committer": person,
-        }
 
-    def _announce(self, action):
-        run, workflow = (
-            self.site.records.runs[self.id][-1],
-            self._actions.workflow_record(self.workflow),
-        )
-        self.site.announce("workflow_run", action, workflow_run=run, workflow=workflow)
+def _all_named(job, legs):
+    by_key = [leg for leg in legs if job in (leg, leg.key)]
+    return by_key or [leg for leg in legs if job == leg.name]
 
 
 def _named(job, legs):
-    found = [leg for leg in legs if job in (leg, leg.key)] or [
-        leg for leg in legs if job == leg.name
-    ]
+    found = _all_named(job, legs)
     assert found, f"{job} is not among {list(legs)}"
     return found[0]

@@ -52,6 +52,10 @@ class Clock:
         if self.sleep and self.second > now:
             self.sleep(self.second - now)
 
+    def skip_to(self, second):
+        """The next step is no earlier than that."""
+        self.second = max(self.second, second - self._step_s)
+
 
 @dataclass
 class Records:
@@ -74,6 +78,7 @@ class Site:
         self.clock, self.git, self.webhooks = clock, git, webhooks
         self.default_branch = default_branch
         self.records = Records()
+        self.actor = "octocat"  # Who takes the steps.
         self.lock = threading.RLock()  # On loopback, calls come in on other threads.
         self._ids = itertools.count(1001)
         self._depth = 0
@@ -86,7 +91,7 @@ class Site:
 
     def announce(self, kind, action, **payload):
         about = repository() | {"default_branch": self.default_branch}
-        common = {"repository": about, "sender": {"login": "octocat"}}
+        common = {"repository": about, "sender": {"login": self.actor}}
         self.webhooks.add(kind, ({"action": action} if action else {}) | common | payload)
 
     @contextmanager

@@ -1,41 +1,22 @@
-"""Workflow files as GitHub reads them: their triggers, their jobs and those jobs' names.
+"""Workflow files as GitHub reads them: their triggers and their jobs."""
 
-A job's `if` is not evaluated, apart from `always()`: a test skips the job itself.
-"""
-
-import itertools
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 import yaml
 
+from tests.support.github.expressions import fill
 from tests.support.github.files import WORKFLOWS
+from tests.support.github.values import as_text
 
 _DEFAULT_TYPES = {
     "pull_request": ("opened", "synchronize", "reopened"),
     "pull_request_target": ("opened", "synchronize", "reopened"),
 }
 _FILES_SEEN_BY_FILTERS = 3000
+_TRUE = (True, "true")
 _PATTERN_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "?", "+": "+"}
-
-
-class Leg(NamedTuple):
-    """One job of a run. A matrix gives several with one key."""
-
-    key: str
-    name: str
-
-
-@dataclass(frozen=True)
-class Job:
-    needs: tuple
-    legs: tuple
-    unexpanded: Leg  # How it is listed if it is skipped or cancelled before its matrix expands.
-    always: bool
-    continue_on_error: bool
-    name: str  # As the file gives it.
 
 
 @dataclass(frozen=True)
@@ -44,9 +25,9 @@ class Workflow:
     name: str
     run_name: str | None
     on: dict
-    group: str | None
-    cancel_in_progress: bool
-    jobs: dict
+    concurrency: str | dict | None
+    jobs: dict  # As written, by id. Each comes after those that it needs.
+    needs: dict  # A list of ids for each job.
     is_valid: bool = True
 
     def is_triggered(self, event, action, branch, changed):
@@ -62,11 +43,10 @@ class Workflow:
             filters, "paths", lambda: sorted(changed())[:_FILES_SEEN_BY_FILTERS]
         )
 
-    def with_dependents(self, keys):
-        found = set(keys)
-        while more := {k for k, job in self.jobs.items() if found & set(job.needs)} - found:
-            found |= more
-        return found
+    def defaults(self, event):
+        """Those of the inputs of `workflow_call` or `workflow_dispatch`."""
+        inputs = (self.on.get(event) or {}).get("inputs") or {}
+        return {name: (each or {}).get("default") for name, each in inputs.items()}
 
 
 def workflows_in(files):
@@ -81,61 +61,34 @@ def workflows_in(files):
 def read_workflow(path, text):
     """An invalid file gets a failed run on every push, under its path, and no other run."""
     try:
-        return _read_workflow(path, yaml.safe_load(text))
-    except (yaml.YAMLError, AttributeError, KeyError):
-        return Workflow(path, path, None, {"push": None}, None, False, {}, is_valid=False)
+        return _read_workflow(path, yaml.load(text, yaml.CSafeLoader))
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError, StopIteration):
+        return Workflow(path, path, None, {"push": None}, None, {}, {}, is_valid=False)
 
 
 def _read_workflow(path, content):
     on = content["on" if "on" in content else True]
-    concurrency = content.get("concurrency", {})
-    if isinstance(concurrency, str):
-        concurrency = {"group": concurrency}
+    needs = {id: _as_list(job.get("needs", [])) for id, job in content["jobs"].items()}
+    jobs = {}
+    while len(jobs) < len(needs):
+        id = next(id for id in needs if id not in jobs and jobs.keys() >= set(needs[id]))
+        jobs[id] = content["jobs"][id]
     return Workflow(
         path=path,
         name=content.get("name", path),
         run_name=content.get("run-name"),
         on=on if isinstance(on, dict) else dict.fromkeys(_as_list(on)),
-        group=concurrency.get("group"),
-        cancel_in_progress=concurrency.get("cancel-in-progress", False),
-        jobs={key: _read_job(key, job) for key, job in content["jobs"].items()},
+        concurrency=content.get("concurrency"),
+        jobs=jobs,
+        needs=needs,
     )
 
 
-def expand(text, context):
-    """Fill in expressions of the forms `${{ a }}` and `${{ a || b }}`."""
-
-    def value(match):
-        values = (context.get(name.strip()) for name in match[1].split("||"))
-        return str(next(filter(None, values), ""))
-
-    return re.sub(r"\$\{\{(.*?)\}\}", value, text)
-
-
-def _read_job(key, job):
-    name = job.get("name", key)
-    matrix = job.get("strategy", {}).get("matrix", {})
-    # A matrix that another job generates has no legs until `Run.generate` gives them.
-    legs = () if "${{" in str(matrix) else legs_of(key, name, matrix)
-    return Job(
-        needs=tuple(_as_list(job.get("needs", ()))),
-        legs=legs,
-        unexpanded=Leg(key, name) if matrix else legs[0],
-        always="always()" in str(job.get("if")),
-        continue_on_error=job.get("continue-on-error", False),
-        name=name,
-    )
-
-
-def legs_of(key, name, matrix):
-    names = []
-    for values in itertools.product(*matrix.values()):
-        if matrix and "${{" not in name:
-            names.append(f"{name} ({', '.join(map(str, values))})")
-        else:
-            context = {f"matrix.{axis}": str(v) for axis, v in zip(matrix, values, strict=True)}
-            names.append(expand(name, context))
-    return tuple(Leg(key, each) for each in names)
+def group_of(concurrency, context):
+    """The name of the group, whose case is ignored, and whether it cancels what is in progress."""
+    filled = fill(concurrency, context)
+    options = filled if isinstance(filled, dict) else {"group": filled}
+    return as_text(options.get("group")).lower(), options.get("cancel-in-progress") in _TRUE
 
 
 def _as_list(value):
