@@ -6,14 +6,14 @@ from msgspec import Meta, Struct
 
 from presubmit_guard.errors import BadInput
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.commit import (
+from presubmit_guard.rules.model.commit import (
     REPO_LENGTH,
     REPO_PART_PATTERN,
     SHA_PATTERN,
     Commit,
     parse_repo,
 )
-from presubmit_guard.rules.status import Status
+from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.text import bounded
 
 # These schemas describe. The parsers that enforce them give better messages than a pattern does.

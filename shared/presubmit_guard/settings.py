@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from presubmit_guard.errors import BadInput
 from presubmit_guard.parsing import parse_text
-from presubmit_guard.rules.commit import Commit, parse_repo
+from presubmit_guard.rules.model.commit import Commit, parse_repo
 
 PREFIX = "PRESUBMIT_GUARD_"
 LOOPBACK = ("localhost", "127.0.0.1", "::1")

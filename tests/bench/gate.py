@@ -5,7 +5,7 @@ import time
 
 from presubmit_guard.gate.wakeups import PACE_MS
 from presubmit_guard.local.stack import API, UPDATE
-from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.web import subscription
 from tests.bench.harness import peak_mib, wait_until
 from tests.bench.payloads import pushed

@@ -8,21 +8,21 @@ from functools import partial
 from unittest import mock
 
 from presubmit_guard.clock import SystemClock
+from presubmit_guard.insights.records import HealthRecords
+from presubmit_guard.insights.totals import DAY_MS, Observation, Sample, keyed, recount
 from presubmit_guard.local.process import HOST
 from presubmit_guard.local.servers import REDIS
 from presubmit_guard.local.stack import API
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.health import DAY_MS, Observation, Sample, keyed, recount
-from presubmit_guard.rules.status import Status
-from presubmit_guard.rules.task import BranchCommit, NewTask, TaskKey, create
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.status import Status
 from presubmit_guard.storage import firestore
-from presubmit_guard.storage.commits import BranchCommits
 from presubmit_guard.storage.firestore import FirestoreStore
-from presubmit_guard.storage.health import HealthRecords
 from presubmit_guard.storage.redis import RedisCache
 from presubmit_guard.storage.store import Versioned
-from presubmit_guard.storage.tasks import TaskRecords
 from presubmit_guard.tasks.cache import TRUST_MS, TaskCache
+from presubmit_guard.tasks.commits import BranchCommits
+from presubmit_guard.tasks.records import TaskRecords
+from presubmit_guard.tasks.task import BranchCommit, NewTask, TaskKey, create
 from tests.bench.sending import job_names
 from tests.support import REPO, new_sha
 from tests.support.load import LoadClient

@@ -11,9 +11,9 @@ from presubmit_guard.clock import SystemClock
 from presubmit_guard.local.process import HOST, free_port
 from presubmit_guard.local.servers import REDIS
 from presubmit_guard.local.stack import API, FUNCTIONS
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.task import NewTask, TaskKey, create
+from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.storage.redis import KEYS_PER_SCRIPT, RedisCache
+from presubmit_guard.tasks.task import NewTask, TaskKey, create
 from tests.bench.harness import RIVALS
 from tests.support import REPO, new_sha
 from tests.support.load import LoadClient

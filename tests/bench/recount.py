@@ -10,9 +10,9 @@ from presubmit_guard import log
 from presubmit_guard.errors import LostRace
 from presubmit_guard.gate.ingest import Recorded
 from presubmit_guard.gate.wakeups import DIRTY
-from presubmit_guard.rules.fold import fold
-from presubmit_guard.rules.job import Job, apply_report
+from presubmit_guard.rules.model.job import Job, apply_report
 from presubmit_guard.rules.text import normal
+from presubmit_guard.rules.verdict.fold import fold
 from presubmit_guard.storage.bus import Message
 from presubmit_guard.storage.records import record_id
 from presubmit_guard.storage.store import Versioned, until_won

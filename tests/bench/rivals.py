@@ -19,14 +19,15 @@ from msgspec.structs import replace
 from presubmit_guard import log
 from presubmit_guard.errors import Unavailable
 from presubmit_guard.gate.ingest import Recorded
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.fold import fold
-from presubmit_guard.rules.job import Execution, Job, Report, apply_report
-from presubmit_guard.rules.progress import JobProgress, JobState
-from presubmit_guard.rules.status import Outcome, Status
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.job import Execution, Job, Report, apply_report
+from presubmit_guard.rules.model.status import Receipt, Status
+from presubmit_guard.rules.verdict.fold import fold
+from presubmit_guard.rules.verdict.progress import JobProgress, JobState
+from presubmit_guard.storage.collections import GUARDS, JOBS
 from presubmit_guard.storage.firestore import FirestoreStore
-from presubmit_guard.storage.guards import GUARDS, Guards
-from presubmit_guard.storage.records import JOBS, Records, record_id
+from presubmit_guard.storage.guards import Guards
+from presubmit_guard.storage.records import Records, record_id
 from presubmit_guard.storage.store import FORMAT, STAMP, Document, Snapshot, Versioned
 from presubmit_guard.wiring import Wiring
 from tests.bench.recount import Recount, UngroupedIngest, publish
@@ -155,7 +156,7 @@ class Ordered:
     def mark_conclusion(self, commit, reports):
         data = msgspec.json.encode([commit, reports])
         self._publisher.publish(self._topic, data, commit.key, kind="report").result(30)
-        return [Recorded(Outcome.APPLIED, Job(""))]
+        return [Recorded(Receipt.APPLIED, Job(""))]
 
     @staticmethod
     def receive(parts, data):

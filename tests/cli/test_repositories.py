@@ -7,8 +7,8 @@ import pytest
 from presubmit_guard.cli.context import repo_of_remote
 from presubmit_guard.errors import BadInput
 from presubmit_guard.fields import InRepo
-from presubmit_guard.rules.commit import Commit, parse_repo
-from presubmit_guard.rules.event import event_id
+from presubmit_guard.rules.model.commit import Commit, parse_repo
+from presubmit_guard.rules.model.event import event_id
 from tests.support import SHA
 
 NESTED = "group/sub/project"

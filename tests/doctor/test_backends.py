@@ -7,15 +7,15 @@ import grpc
 import pytest
 from google.cloud.firestore_v1.types import RunQueryRequest
 
+from presubmit_guard.doctor.diagnosis import ASKED_OF_GITHUB
+from presubmit_guard.doctor.replies import TTL_MS, Replies
 from presubmit_guard.errors import CacheDown, Unavailable
 from presubmit_guard.local.memory import MemoryStore
 from presubmit_guard.local.process import HOST, free_port
-from presubmit_guard.rules.diagnosis import ASKED_OF_GITHUB
 from presubmit_guard.settings import Mode
 from presubmit_guard.storage.firestore import FirestoreStore
 from presubmit_guard.storage.indexes import INDEXES
 from presubmit_guard.storage.redis import RedisCache
-from presubmit_guard.storage.replies import TTL_MS, Replies
 from presubmit_guard.wiring import Backends, Wiring
 from tests.doctor.deployment import Deployment
 from tests.support import REPO, queries

@@ -6,8 +6,8 @@ from werkzeug import Request, Response
 from presubmit_guard.cli import identity
 from presubmit_guard.local.process import HOST, free_port
 from presubmit_guard.settings import Mode
-from presubmit_guard.web.app import App
-from presubmit_guard.wiring.pages import error_page
+from presubmit_guard.web.http.app import App
+from presubmit_guard.web.pages.errors import error_page
 from tests.doctor.deployment import ME, Deployment, Report, token
 from tests.support.served import served, serving
 from tests.support.world import World

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from presubmit_guard.integrations.github.checkup import EVENTS, PERMISSIONS
-from presubmit_guard.rules.diagnosis import ASKED_OF_GITHUB
+from presubmit_guard.doctor.diagnosis import ASKED_OF_GITHUB
+from presubmit_guard.doctor.github import EVENTS, PERMISSIONS
 from tests.doctor.deployment import (
     MY_TOKEN,
     Deployment,

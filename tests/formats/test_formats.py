@@ -16,9 +16,9 @@ from msgspec import msgpack
 
 from presubmit_guard.errors import NewerFormat
 from presubmit_guard.local.topics import push_body
-from presubmit_guard.rules.job import Job
-from presubmit_guard.rules.task import TaskKey
+from presubmit_guard.rules.model.job import Job
 from presubmit_guard.storage.records import record_id
+from presubmit_guard.tasks.task import TaskKey
 from presubmit_guard.wiring.update import retention
 from tests.support import REPO, SHA
 from tests.support.github import FakeGitHub, plan, workflow

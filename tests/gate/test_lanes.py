@@ -5,8 +5,8 @@ from itertools import permutations
 import pytest
 
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.job import Execution, Report
-from presubmit_guard.rules.status import Status
+from presubmit_guard.rules.model.job import Execution, Report
+from presubmit_guard.rules.model.status import Status
 from tests.support import REPO, SHA
 from tests.support.world import COMMIT, EARLIER, World
 

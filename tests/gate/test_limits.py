@@ -7,8 +7,8 @@ import pytest
 
 from presubmit_guard.gate import snapshot
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.job import API, Execution, Job, Override, key_of
-from presubmit_guard.rules.status import Status
+from presubmit_guard.rules.model.job import API, Execution, Job, Override, key_of
+from presubmit_guard.rules.model.status import Status
 from presubmit_guard.storage.store import Versioned
 from tests.support.world import COMMIT, EARLIER
 

@@ -7,7 +7,7 @@ from test_utils.orchestrate import orchestrate
 from presubmit_guard.errors import CacheDown, Unavailable
 from presubmit_guard.gate.wakeups import PACE_MS
 from presubmit_guard.local.memory import MemoryStore
-from presubmit_guard.rules.job import Job
+from presubmit_guard.rules.model.job import Job
 from presubmit_guard.storage.records import record_id
 from tests.support.world import COMMIT, Died, FakeClock, Hooked, World
 

@@ -4,7 +4,7 @@ import pytest
 
 from presubmit_guard.errors import CacheDown
 from presubmit_guard.gate import removal
-from presubmit_guard.storage.health import HEALTH
+from presubmit_guard.storage.collections import HEALTH
 from tests.support import SHA, new_sha
 from tests.support.world import Died, World
 

@@ -2,8 +2,8 @@ import pytest
 
 from presubmit_guard.errors import Unavailable
 from presubmit_guard.gate import sweep
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.plan import JobRule, Plan, Stage
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.plan import JobRule, Plan, Stage
 from presubmit_guard.storage.cursors import Cursor
 from tests.support import REPO
 from tests.support.world import COMMIT, Died, World

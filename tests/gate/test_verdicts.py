@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from presubmit_guard.rules.status import Status
+from presubmit_guard.rules.model.status import Status
 from tests.support import REPO, SHA
 from tests.support.world import EARLIER, World
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from presubmit_guard.rules.health import DAY_MS, Totals
-from presubmit_guard.storage.health import HealthRecords
+from presubmit_guard.insights.records import HealthRecords
+from presubmit_guard.insights.totals import DAY_MS, Totals
 from presubmit_guard.storage.store import Versioned
 from tests.support import REPO, new_sha
 from tests.support.world import EARLIER, Died, World

@@ -6,7 +6,7 @@ import pytest
 
 from presubmit_guard.errors import BadInput
 from presubmit_guard.plans.plan_file import read_plan_file
-from presubmit_guard.rules.plan import JobRule, Plan, Stage
+from presubmit_guard.rules.model.plan import JobRule, Plan, Stage
 
 YAML = """\
 # The gate.

@@ -5,7 +5,7 @@ from functools import partial
 from msgspec import msgpack
 
 from presubmit_guard.errors import Unavailable
-from presubmit_guard.rules.job import Job as JobRecord
+from presubmit_guard.rules.model.job import Job as JobRecord
 from tests.simulation.api_quarantine import Excuses
 from tests.simulation.api_verdict import (
     FAILURES,

@@ -15,8 +15,8 @@ from werkzeug import Request
 from presubmit_guard.errors import Unavailable
 from presubmit_guard.gate.sweep import SweepNow
 from presubmit_guard.integrations.system import SystemFailed
-from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.quarantine import Quarantines
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.verdict.quarantine import Quarantines
 from presubmit_guard.storage.store import commit_of
 from presubmit_guard.wiring import Backends, Wiring
 from tests.simulation.faults import Faults, Proxy

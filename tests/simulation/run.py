@@ -12,7 +12,7 @@ from yaml.composer import Composer
 
 from presubmit_guard import log
 from presubmit_guard.gate import removal
-from presubmit_guard.web import app
+from presubmit_guard.web.http import app
 from tests.simulation.api_seed import ApiSeed
 from tests.simulation.authors import note_authors
 from tests.simulation.github_seed import GitHubSeed

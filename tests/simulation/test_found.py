@@ -9,8 +9,8 @@ from presubmit_guard.errors import GuardError
 from presubmit_guard.gate import removal
 from presubmit_guard.integrations.github.survey import Survey
 from presubmit_guard.integrations.system import SystemFailed
-from presubmit_guard.rules.job import Job
-from presubmit_guard.rules.proposal import Proposal, updated
+from presubmit_guard.rules.model.job import Job
+from presubmit_guard.rules.model.proposal import Proposal, updated
 from presubmit_guard.storage.records import record_id
 from tests.support.github import FakeGitHub, one_line_plan, plan, workflow
 from tests.support.world import COMMIT, EARLIER, Died, World

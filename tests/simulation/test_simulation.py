@@ -9,13 +9,14 @@ from presubmit_guard.gate.removal import Removal
 from presubmit_guard.gate.sweep import Sweep
 from presubmit_guard.integrations.github.app import GitHubApp
 from presubmit_guard.local.memory import MemoryStore
-from presubmit_guard.rules import facts, fold, lane
-from presubmit_guard.rules.discovery import Discovered
-from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.needs import Needs
-from presubmit_guard.rules.plan import JobRule
-from presubmit_guard.rules.progress import Allowance
-from presubmit_guard.rules.quarantine import Quarantines
+from presubmit_guard.rules.actions import lane
+from presubmit_guard.rules.actions.discovery import Discovered
+from presubmit_guard.rules.actions.needs import Needs
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.plan import JobRule
+from presubmit_guard.rules.verdict import facts, fold
+from presubmit_guard.rules.verdict.progress import Allowance
+from presubmit_guard.rules.verdict.quarantine import Quarantines
 from presubmit_guard.storage.bus import Message
 from presubmit_guard.storage.guards import Guards
 from presubmit_guard.storage.store import Versioned, Write

@@ -10,7 +10,7 @@ from presubmit_guard.gate.sweep import SweepNow
 from presubmit_guard.local.memory import MemoryBus, MemoryCache, MemoryStore
 from presubmit_guard.local.meter import Meter
 from presubmit_guard.local.topics import push_body
-from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.settings import Mode, Settings
 from presubmit_guard.wiring import Backends, Wiring
 from tests.support import REPO, SHA

@@ -9,8 +9,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from presubmit_guard.rules.task import TaskKey
 from presubmit_guard.tasks.cache import payload_key, set_key, token_key, trust_key
+from presubmit_guard.tasks.task import TaskKey
 from tests.support.world import COMMIT, Died, World
 
 NAMES = ["a", "a_1", "b"]

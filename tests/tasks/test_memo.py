@@ -2,7 +2,7 @@
 
 import pytest
 
-from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.tasks.cache import TRUST_MS, TTL_MS, token_key
 from presubmit_guard.tasks.memo import Listing, Memo
 from tests.support import REPO

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from presubmit_guard.errors import CacheDown, Unavailable
-from presubmit_guard.rules.task import TaskKey
 from presubmit_guard.tasks.cache import TRUST_MS, payload_key, set_key, token_key, trust_key
+from presubmit_guard.tasks.task import TaskKey
 from tests.support import SHA
 from tests.support.world import COMMIT, Died
 

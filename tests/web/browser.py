@@ -7,7 +7,7 @@ import requests
 from werkzeug import Client, Request
 
 from presubmit_guard.settings import Mode
-from presubmit_guard.web.route import sign_in_url
+from presubmit_guard.web.http.route import sign_in_url
 from tests.support.world import World
 
 SITE = "https://guard.example"

@@ -9,7 +9,7 @@ from werkzeug import Request
 from presubmit_guard.errors import BadInput
 from presubmit_guard.local.stack import backend_environment
 from presubmit_guard.settings import PREFIX, Mode, Settings
-from presubmit_guard.web.access import Access, Role
+from presubmit_guard.web.http.access import Access, Role
 from tests.support import REPO, ROOT, SHA
 from tests.support.tokens import bearer
 from tests.support.world import World, make_settings

@@ -5,9 +5,9 @@ from werkzeug import Client, Request, Response
 
 from presubmit_guard.fields import InRepo
 from presubmit_guard.settings import Mode
-from presubmit_guard.web.access import Role
-from presubmit_guard.web.app import App
-from presubmit_guard.web.route import Route
+from presubmit_guard.web.http.access import Role
+from presubmit_guard.web.http.app import App
+from presubmit_guard.web.http.route import Route
 from tests.support import REPO, SHA
 from tests.support.tokens import bearer
 from tests.support.world import make_settings

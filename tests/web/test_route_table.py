@@ -9,8 +9,8 @@ from werkzeug import Request
 
 from presubmit_guard.local.topics import push_body
 from presubmit_guard.settings import Mode
-from presubmit_guard.web import budget
-from presubmit_guard.web.access import Role
+from presubmit_guard.web.http import budget
+from presubmit_guard.web.http.access import Role
 from tests.support import REPO, SHA
 from tests.support.github import signed
 from tests.support.tokens import bearer

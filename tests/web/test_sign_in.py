@@ -9,7 +9,7 @@ import pytest
 import requests
 
 from presubmit_guard.settings import Mode
-from presubmit_guard.web.access import Role
+from presubmit_guard.web.http.access import Role
 from presubmit_guard.web.sign_in.people import TRUST_MS
 from presubmit_guard.web.sign_in.routes import SESSION_S
 from tests.pages.reading import version

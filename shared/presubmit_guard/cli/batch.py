@@ -13,7 +13,7 @@ from presubmit_guard.cli.unplanned import warn_of_unplanned
 from presubmit_guard.clock import SystemClock
 from presubmit_guard.errors import BadInput, GuardError
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.status import Status
+from presubmit_guard.rules.model.status import Status
 
 Report = Mapping[str, Any]  # Passed on as it is, because the service is the judge of its fields.
 Result = Mapping[str, str]

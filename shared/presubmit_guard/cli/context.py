@@ -10,7 +10,7 @@ from typing import Any
 
 from presubmit_guard.errors import BadInput
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.commit import PR_PATTERN, SHA_PATTERN, Commit, pull_request_at
+from presubmit_guard.rules.model.commit import PR_PATTERN, SHA_PATTERN, Commit, pull_request_at
 
 # GitHub Actions, Cloud Build, GitLab and Buildkite.
 _REPO_VARIABLES = ("GITHUB_REPOSITORY", "REPO_FULL_NAME", "CI_PROJECT_PATH")

@@ -17,12 +17,12 @@ from presubmit_guard.cli.terminal import plain
 from presubmit_guard.errors import BadInput, GuardError
 from presubmit_guard.local.stack import API, Stack
 from presubmit_guard.plans.spec import to_spec
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.event import Event, EventType
-from presubmit_guard.rules.plan import JobRule, Plan, Stage
-from presubmit_guard.rules.task import TaskKey
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.event import Event, EventType
+from presubmit_guard.rules.model.plan import JobRule, Plan, Stage
 from presubmit_guard.settings import PREFIX
 from presubmit_guard.tasks.cache import payload_key, set_key, token_key, trust_key
+from presubmit_guard.tasks.task import TaskKey
 
 SETTINGS = {f"{PREFIX}SWEEP_LAG_MS": "1000"}  # So that a flake is counted soon after it happens.
 CLIENTS = 32

@@ -16,11 +16,11 @@ import click
 from rich.console import Console
 
 from presubmit_guard.cli.client import Client
-from presubmit_guard.cli.guard_commands import status, wait
-from presubmit_guard.cli.repo_commands import quarantine, tree
+from presubmit_guard.cli.commands.guard import status, wait
+from presubmit_guard.cli.commands.repository import quarantine, tree
 from presubmit_guard.errors import GuardError
 from presubmit_guard.local.stack import Stack
-from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.model.commit import Commit
 
 _REPO, _PR = "demo/shop", 42
 _BROKEN, _FLAKY, _OWN = "e2e checkout", "android", "unit"

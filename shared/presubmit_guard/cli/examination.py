@@ -8,8 +8,8 @@ from contextlib import suppress
 import msgspec
 
 from presubmit_guard.cli.client import Client
+from presubmit_guard.doctor.diagnosis import OF_DEPLOYMENT, Diagnosis, all_unknown, failed, ok
 from presubmit_guard.errors import GuardError, Unauthenticated
-from presubmit_guard.rules.diagnosis import OF_DEPLOYMENT, Diagnosis, all_unknown, failed, ok
 
 _LABELS = {"failed": "FAILED", "unknown": "UNKNOWN"}
 _RIGHT_URL = "Set PRESUBMIT_GUARD_URL to the output of `terraform output -raw url`."

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from presubmit_guard.cli.commands import CI_COMMANDS
-from presubmit_guard.cli.doctor import doctor
-from presubmit_guard.cli.guard_commands import GUARD_COMMANDS
-from presubmit_guard.cli.offline import OFFLINE_COMMANDS
-from presubmit_guard.cli.repo_commands import REPO_COMMANDS
+from presubmit_guard.cli.commands.ci import CI_COMMANDS
+from presubmit_guard.cli.commands.doctor import doctor
+from presubmit_guard.cli.commands.guard import GUARD_COMMANDS
+from presubmit_guard.cli.commands.offline import OFFLINE_COMMANDS
+from presubmit_guard.cli.commands.repository import REPO_COMMANDS
 from presubmit_guard.cli.terminal import plain, warn
 from presubmit_guard.errors import GuardError, NoGuard
 

@@ -15,7 +15,7 @@ from presubmit_guard.errors import BadInput
 
 if TYPE_CHECKING:
     from presubmit_guard.cli.client import Client
-    from presubmit_guard.rules.commit import Commit
+    from presubmit_guard.rules.model.commit import Commit
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Session:
     @functools.cached_property
     def repository(self) -> str:
         from presubmit_guard.cli.context import find_repo
-        from presubmit_guard.rules.commit import parse_repo
+        from presubmit_guard.rules.model.commit import parse_repo
 
         return parse_repo(find_repo(self.repo))
 
@@ -57,7 +57,7 @@ class Session:
         return {"repo": self.commit.repo, "sha": self.commit.sha}
 
     def page(self, sha: str) -> str:
-        from presubmit_guard.rules.commit import Commit
+        from presubmit_guard.rules.model.commit import Commit
 
         return self.client.url + Commit(self.repository, sha).page_path
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from presubmit_guard.rules.status import Status
+from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.text import cut, name_some
 
 _SUBJECT_BYTES = 72

@@ -16,14 +16,15 @@ from presubmit_guard.gate.reconcile import Reconciler
 from presubmit_guard.gate.wakeups import Wakeups
 from presubmit_guard.gate.writer import Writer
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.event import JobRequest
-from presubmit_guard.rules.facts import Record
-from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.job import Job, Override, with_override, with_rerun
-from presubmit_guard.rules.plan import JobRule
-from presubmit_guard.rules.progress import JobProgress, JobState
-from presubmit_guard.rules.requests import (
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.event import JobRequest
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.job import Job, Override, with_override, with_rerun
+from presubmit_guard.rules.model.plan import JobRule
+from presubmit_guard.rules.text import cut, normal
+from presubmit_guard.rules.verdict.facts import Record
+from presubmit_guard.rules.verdict.progress import JobProgress, JobState
+from presubmit_guard.rules.verdict.requests import (
     all_planned,
     check_not_obsolete,
     next_attempt,
@@ -31,7 +32,6 @@ from presubmit_guard.rules.requests import (
     planned,
     rerun_of,
 )
-from presubmit_guard.rules.text import cut, normal
 from presubmit_guard.storage.grouping import Grouper
 from presubmit_guard.storage.guards import Guards, no_guard
 from presubmit_guard.storage.store import until_won

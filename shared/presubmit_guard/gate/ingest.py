@@ -9,15 +9,15 @@ from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import BadInput
 from presubmit_guard.gate.writer import Edit, Writer
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.job import Job, Report, apply_report
-from presubmit_guard.rules.run import Run, RunJob
-from presubmit_guard.rules.status import Outcome, Status
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.job import Job, Report, apply_report
+from presubmit_guard.rules.model.run import Run, RunJob
+from presubmit_guard.rules.model.status import Receipt, Status
 from presubmit_guard.rules.text import normal
 
 
 class Recorded(Struct, frozen=True):
-    outcome: Outcome
+    outcome: Receipt
     job: Job
 
 
@@ -62,11 +62,11 @@ class Ingest:
     def record_runs(self, commit: Commit, runs: Sequence[Run], jobs: Sequence[RunJob]) -> None:
         """Merge these accounts into the records. A skip that was listed is stored no sooner than
         the failures beside it, and a run's seal no sooner than its jobs."""
-        outcomes: dict[int, Outcome] = {}
+        outcomes: dict[int, Receipt] = {}
 
         def merge(index: int, old: RunJob) -> RunJob:
             new = old.merged(jobs[index])
-            outcomes[index] = Outcome.DUPLICATE if new == old else Outcome.APPLIED
+            outcomes[index] = Receipt.DUPLICATE if new == old else Receipt.APPLIED
             return new
 
         def has_skip(index: int) -> bool:

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import Unavailable
-from presubmit_guard.rules.event import Event
-from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.quarantine import QuarantineEvent
+from presubmit_guard.rules.model.event import Event
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.verdict.quarantine import QuarantineEvent
 from presubmit_guard.storage.bus import Bus, Message
 from presubmit_guard.storage.events import Events
 from presubmit_guard.storage.guards import Guards

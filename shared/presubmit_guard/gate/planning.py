@@ -13,10 +13,13 @@ from presubmit_guard.clock import Clock
 from presubmit_guard.gate.reconcile import Reconciler
 from presubmit_guard.gate.removal import Removal
 from presubmit_guard.gate.wakeups import Wakeups
-from presubmit_guard.rules.changes import Changes
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.origins import (
+from presubmit_guard.rules.model.changes import Changes
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.plan import Plan
+from presubmit_guard.rules.model.proposal import Proposal
+from presubmit_guard.rules.text import fingerprint
+from presubmit_guard.rules.verdict.origins import (
     FROM_API,
     Origin,
     Origins,
@@ -28,9 +31,6 @@ from presubmit_guard.rules.origins import (
     with_plan_in_force,
     with_proposals,
 )
-from presubmit_guard.rules.plan import Plan
-from presubmit_guard.rules.proposal import Proposal
-from presubmit_guard.rules.text import fingerprint
 from presubmit_guard.storage.guards import Guards
 from presubmit_guard.storage.plans import Plans, plan_write
 from presubmit_guard.storage.store import until_won

@@ -16,8 +16,8 @@ from presubmit_guard.clock import Clock
 from presubmit_guard.errors import NoJob, Unavailable
 from presubmit_guard.gate.outbox import event_message
 from presubmit_guard.gate.wakeups import Wakeups
-from presubmit_guard.rules.quarantine import Quarantine, Quarantines
 from presubmit_guard.rules.text import fingerprint
+from presubmit_guard.rules.verdict.quarantine import Quarantine, Quarantines
 from presubmit_guard.settings import Settings
 from presubmit_guard.storage.bus import Bus, Message
 from presubmit_guard.storage.guards import Guards

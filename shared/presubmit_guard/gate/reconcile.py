@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.gate.snapshot import with_current_records
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.event import Event
-from presubmit_guard.rules.facts import Record
-from presubmit_guard.rules.fold import fold
-from presubmit_guard.rules.guard import Following, PresubmitGuard, Verdict
-from presubmit_guard.rules.origins import Origins
-from presubmit_guard.rules.quarantine import pardons
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.event import Event
+from presubmit_guard.rules.model.guard import Following, PresubmitGuard, Verdict
+from presubmit_guard.rules.verdict.facts import Record
+from presubmit_guard.rules.verdict.fold import fold
+from presubmit_guard.rules.verdict.origins import Origins
+from presubmit_guard.rules.verdict.quarantine import pardons
 from presubmit_guard.storage.events import event_write
 from presubmit_guard.storage.guards import Guards, no_guard
 from presubmit_guard.storage.plans import Plans

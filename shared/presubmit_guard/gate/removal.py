@@ -11,10 +11,11 @@ A document that has been written since the cutoff is never deleted, so no fresh 
 from msgspec.structs import replace
 
 from presubmit_guard.clock import Clock
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.guard import PresubmitGuard
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.storage.aging import Aging
-from presubmit_guard.storage.guards import GUARDS, Guards
+from presubmit_guard.storage.collections import GUARDS
+from presubmit_guard.storage.guards import Guards
 from presubmit_guard.storage.store import Versioned, Write
 
 DELETIONS_PER_COMMIT = 4000  # With their index entries, well inside Firestore's 10 MiB.

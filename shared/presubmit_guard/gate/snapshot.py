@@ -9,10 +9,9 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from presubmit_guard.rules.facts import Record
-from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.history import records_of
-from presubmit_guard.storage.records import Records, Stamped
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.verdict.facts import Record
+from presubmit_guard.storage.records import Records, Stamped, records_of
 
 MOST_RECORDS = 20_000
 _LOOK_BACK_US = (0, 1000, 50_000, 500_000)  # Stamps are in whole milliseconds, so ties come first.

@@ -15,7 +15,7 @@ from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import LostRace
 from presubmit_guard.gate.wakeups import Wakeups
-from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.storage.cursors import Cursor
 from presubmit_guard.storage.guards import Guards
 from presubmit_guard.storage.records import Change, Records

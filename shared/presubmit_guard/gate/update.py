@@ -4,8 +4,8 @@ from presubmit_guard.clock import Clock
 from presubmit_guard.gate.outbox import Outbox
 from presubmit_guard.gate.reconcile import Reconciler
 from presubmit_guard.gate.wakeups import FollowUps, Wakeups
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.reason import awaited_now
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.guard import awaited_now
 
 _CLOCK_SKEW_MS = 250  # Between instances. Any more could leave a report to the sweep.
 _REMEMBERED_GUARDS = 10_000

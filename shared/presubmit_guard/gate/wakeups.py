@@ -14,7 +14,7 @@ import msgspec
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import CacheDown, Unavailable
-from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.storage.bus import Bus, Message
 from presubmit_guard.storage.cache import Cache, Move, Put
 

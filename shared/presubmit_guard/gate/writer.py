@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import CacheDown, GuardError, LostRace
 from presubmit_guard.gate.wakeups import Wakeups
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.facts import Record
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.verdict.facts import Record
 from presubmit_guard.storage.cache import Cache, Put
 from presubmit_guard.storage.grouping import Grouper
 from presubmit_guard.storage.records import Records, record_id

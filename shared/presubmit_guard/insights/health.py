@@ -9,11 +9,11 @@ from msgspec import msgpack
 
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import CacheDown
-from presubmit_guard.rules.health import DAY_MS, JobHealth, job_health
-from presubmit_guard.rules.hints import FLAKY_DAYS, Flakes
+from presubmit_guard.insights.hint import FLAKY_DAYS, Flakes
+from presubmit_guard.insights.records import HealthRecords, RepoDay
+from presubmit_guard.insights.totals import DAY_MS, JobHealth, job_health
 from presubmit_guard.rules.text import digest
 from presubmit_guard.storage.cache import Cache
-from presubmit_guard.storage.health import HealthRecords, RepoDay
 
 _TRUST_MS = 60_000
 

@@ -9,10 +9,10 @@ from typing import TypeVar
 from presubmit_guard import log
 from presubmit_guard.errors import CacheDown, Unavailable
 from presubmit_guard.insights.health import Health
-from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.hints import Hint, bases_of, hints, jobs_to_explain
-from presubmit_guard.rules.tree import breakages
+from presubmit_guard.insights.hint import Hint, bases_of, hints, jobs_to_explain
+from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.tasks.branches import Branches
+from presubmit_guard.tasks.tree import breakages
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from presubmit_guard.errors import NoJob
 from presubmit_guard.gate.quarantining import Quarantining
 from presubmit_guard.insights.health import Health
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.hints import FLAKY_DAYS
+from presubmit_guard.insights.hint import FLAKY_DAYS
+from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.spelling import nearest_names
 from presubmit_guard.rules.text import normal
 from presubmit_guard.storage.guards import Guards

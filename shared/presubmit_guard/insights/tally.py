@@ -12,10 +12,11 @@ from msgspec.structs import replace
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import Unavailable
-from presubmit_guard.gate.histories import Histories
 from presubmit_guard.insights.health import Health
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.health import (
+from presubmit_guard.insights.hint import FLAKY_DAYS
+from presubmit_guard.insights.histories import Histories
+from presubmit_guard.insights.records import HealthRecords
+from presubmit_guard.insights.totals import (
     DAY_MS,
     Observations,
     Sample,
@@ -26,13 +27,12 @@ from presubmit_guard.rules.health import (
     recount,
     source_of,
 )
-from presubmit_guard.rules.hints import FLAKY_DAYS
+from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.storage.cursors import Cursor
 from presubmit_guard.storage.guards import Guards
-from presubmit_guard.storage.health import HealthRecords
 from presubmit_guard.storage.store import Position, Store, Versioned
-from presubmit_guard.storage.tasks import TaskRecords
 from presubmit_guard.tasks.cache import TaskCache
+from presubmit_guard.tasks.records import TaskRecords
 
 _BUDGET_MS = 5000  # For each of the two feeds.
 _COMMITS_PER_WRITE = 10

@@ -9,9 +9,9 @@ from presubmit_guard.integrations.system import JobReport
 from presubmit_guard.integrations.times import epoch_ms
 from presubmit_guard.parsing import parse_json
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.job import Details, Execution, Lane, Report
-from presubmit_guard.rules.status import Status
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.job import Details, Execution, Lane, Report
+from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.text import bounded, cut, whole_or_none
 
 _STATUSES = {

@@ -15,8 +15,8 @@ from presubmit_guard.clock import Clock
 from presubmit_guard.gate.reconcile import Reconciler
 from presubmit_guard.gate.wakeups import FollowUps, Wakeups
 from presubmit_guard.integrations.system import FollowedSystem, SystemFailed
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.guard import Following, PresubmitGuard
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.guard import Following, PresubmitGuard
 from presubmit_guard.storage.guards import Guards
 from presubmit_guard.storage.store import Versioned
 

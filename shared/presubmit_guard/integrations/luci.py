@@ -12,11 +12,11 @@ from presubmit_guard.integrations.system import JobReport
 from presubmit_guard.integrations.times import epoch_ms
 from presubmit_guard.parsing import parse_json, parse_text
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.commit import SHA_PATTERN, Commit
-from presubmit_guard.rules.job import Details, Execution, Lane, Report
-from presubmit_guard.rules.status import Status
-from presubmit_guard.rules.task import BranchCommit, TaskKey, TaskReport
+from presubmit_guard.rules.model.commit import SHA_PATTERN, Commit
+from presubmit_guard.rules.model.job import Details, Execution, Lane, Report
+from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.text import bounded, cut, whole_or_none
+from presubmit_guard.tasks.task import BranchCommit, TaskKey, TaskReport
 
 _BUILD_PAGE = "https://cr-buildbucket.appspot.com/build/"
 _STATUSES = {

@@ -6,9 +6,9 @@ from presubmit_guard import log
 from presubmit_guard.errors import BadInput, TooLarge
 from presubmit_guard.integrations.system import CiSystem, Delivery, Ignored, JobReport, Parsed
 from presubmit_guard.parsing import parse_json
-from presubmit_guard.rules.status import Status
-from presubmit_guard.rules.task import TaskReport
+from presubmit_guard.rules.model.status import Status
 from presubmit_guard.storage.bus import Push
+from presubmit_guard.tasks.task import TaskReport
 
 Translate = Callable[[bytes, str | None], JobReport | TaskReport]
 """Takes the data and the default repository. Raises `BadInput` for a message that is not ours."""

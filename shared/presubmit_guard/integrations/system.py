@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from presubmit_guard.errors import Unavailable
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.job import Report
-from presubmit_guard.rules.task import TaskReport
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.job import Report
+from presubmit_guard.tasks.task import TaskReport
 
 
 class Delivery(Struct, frozen=True):

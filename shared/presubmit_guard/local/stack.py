@@ -20,7 +20,7 @@ from presubmit_guard.local.memory import MemoryBus, MemoryCache, MemoryStore
 from presubmit_guard.local.process import HOST, Process, free_port
 from presubmit_guard.local.servers import FIRESTORE, PUBSUB, REDIS, Choice, running_servers
 from presubmit_guard.local.topics import EmulatorTopics, MemoryTopics, Topics, loopback_session
-from presubmit_guard.rules.event import Event
+from presubmit_guard.rules.model.event import Event
 from presubmit_guard.settings import PREFIX, Settings
 from presubmit_guard.storage.cache import Cache
 from presubmit_guard.storage.redis import RedisCache

@@ -14,11 +14,7 @@ from presubmit_guard.errors import BadInput
 from presubmit_guard.plans.plan_file import PLAN_FILE, PlanFile, read_plan_file
 from presubmit_guard.plans.workflow_file import read_workflow_file
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.changes import Changes
-from presubmit_guard.rules.job import Override
-from presubmit_guard.rules.plan import WORKFLOWS_FOLDER, Expectation, GateChange, Plan
-from presubmit_guard.rules.text import cut, digest
-from presubmit_guard.rules.triggers import (
+from presubmit_guard.rules.actions.triggers import (
     Change,
     Forecast,
     Likelihood,
@@ -27,6 +23,10 @@ from presubmit_guard.rules.triggers import (
     counted_triggers,
     forecast,
 )
+from presubmit_guard.rules.model.changes import Changes
+from presubmit_guard.rules.model.job import Override
+from presubmit_guard.rules.model.plan import WORKFLOWS_FOLDER, Expectation, GateChange, Plan
+from presubmit_guard.rules.text import cut, digest
 
 Tree = Mapping[str, str]
 """The blob ids of a commit's plan file and workflow files, by path."""

@@ -20,10 +20,10 @@ from presubmit_guard.plans.spec import (
     to_stages,
 )
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.job import CHECK, STATUS, Lane
-from presubmit_guard.rules.options import with_options
-from presubmit_guard.rules.patterns import Filter, Names, branch_filter, path_filter
-from presubmit_guard.rules.plan import (
+from presubmit_guard.rules.actions.triggers import PULL_REQUEST
+from presubmit_guard.rules.model.job import CHECK, STATUS, Lane
+from presubmit_guard.rules.model.options import with_options
+from presubmit_guard.rules.model.plan import (
     DISCOVERED,
     WORKFLOWS_FOLDER,
     CheckRule,
@@ -35,8 +35,8 @@ from presubmit_guard.rules.plan import (
     Stage,
     check_plan,
 )
+from presubmit_guard.rules.patterns import Filter, Names, branch_filter, path_filter
 from presubmit_guard.rules.text import bounded, normal
-from presubmit_guard.rules.triggers import PULL_REQUEST
 
 PLAN_FILE = ".github/presubmit-guard.yml"
 

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from presubmit_guard.fields import AttemptNumber, Name
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.plan import DEFAULT_TIMEOUT_MS, JobRule, RetryOn, Stage
+from presubmit_guard.rules.model.plan import DEFAULT_TIMEOUT_MS, JobRule, RetryOn, Stage
 from presubmit_guard.rules.text import bounded
 
 Minutes = Annotated[float, Meta(gt=0, le=limits.TIMEOUT_MINUTES)]

@@ -9,9 +9,9 @@ from presubmit_guard.errors import BadInput
 from presubmit_guard.parsing import parse_text
 from presubmit_guard.plans.document import read_document
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.run import DeclaredJob
+from presubmit_guard.rules.actions.triggers import Trigger, Triggers
+from presubmit_guard.rules.model.run import DeclaredJob
 from presubmit_guard.rules.text import normal
-from presubmit_guard.rules.triggers import Trigger, Triggers
 
 _Text = Annotated[str, Meta(max_length=limits.FILTER_BYTES)]
 _Texts = _Text | Annotated[list[_Text], Meta(max_length=limits.FILTERS)] | None

@@ -8,11 +8,10 @@ from contextlib import suppress
 from msgspec import msgpack
 
 from presubmit_guard.errors import LostRace
-from presubmit_guard.rules.job import Override
+from presubmit_guard.rules.model.job import Override
 from presubmit_guard.rules.text import digest
+from presubmit_guard.storage.collections import ACCEPTANCES
 from presubmit_guard.storage.store import Store, Write
-
-ACCEPTANCES = "acceptances"
 
 
 class Acceptances:

@@ -3,15 +3,19 @@ microseconds, of the document's last write."""
 
 from collections.abc import Mapping
 
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.status import Status
-from presubmit_guard.storage.checks import CHECKS
-from presubmit_guard.storage.commits import COMMITS
-from presubmit_guard.storage.events import EVENTS
-from presubmit_guard.storage.guards import GUARDS
-from presubmit_guard.storage.health import SAMPLES
-from presubmit_guard.storage.plans import PLANS
-from presubmit_guard.storage.records import JOBS, SHARDS
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.status import Status
+from presubmit_guard.storage.collections import (
+    CHECKS,
+    COMMITS,
+    EVENTS,
+    GUARDS,
+    JOBS,
+    PLANS,
+    SAMPLES,
+    TASKS,
+)
+from presubmit_guard.storage.records import SHARDS
 from presubmit_guard.storage.store import (
     FORMAT,
     STAMP,
@@ -22,7 +26,6 @@ from presubmit_guard.storage.store import (
     Write,
     commit_of,
 )
-from presubmit_guard.storage.tasks import TASKS
 
 _ANY_FORMAT = {"format": tuple(range(1, FORMAT + 1))}
 FEEDS: Mapping[str, Where] = {

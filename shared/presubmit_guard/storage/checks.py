@@ -2,11 +2,10 @@
 
 from msgspec import msgpack
 
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.stored import Stored
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.stored import Stored
+from presubmit_guard.storage.collections import CHECKS
 from presubmit_guard.storage.store import Store, Versioned, Write
-
-CHECKS = "checks"
 
 
 class CheckRecord(Stored, frozen=True, kw_only=True):

@@ -1,8 +1,7 @@
 """The collection `cursors`: how far the sweep has come through a collection's changes."""
 
+from presubmit_guard.storage.collections import CURSORS
 from presubmit_guard.storage.store import Position, Store, Versioned, Write
-
-CURSORS = "cursors"
 
 
 class Cursor:

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from msgspec import msgpack
 
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.event import Event, event_id
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.event import Event, event_id
+from presubmit_guard.storage.collections import EVENTS
 from presubmit_guard.storage.store import Store, Write
-
-EVENTS = "events"
 
 
 class Events:

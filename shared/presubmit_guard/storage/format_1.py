@@ -8,15 +8,15 @@ import re
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.guard import (
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.guard import (
     Following,
     PresubmitGuard,
     StageProgress,
     StageState,
     Verdict,
 )
-from presubmit_guard.rules.job import (
+from presubmit_guard.rules.model.job import (
     ACTIONS,
     API,
     Details,
@@ -27,10 +27,10 @@ from presubmit_guard.rules.job import (
     Rerun,
     key_of,
 )
-from presubmit_guard.rules.plan import Plan, Stage
-from presubmit_guard.rules.progress import JobProgress, JobState, Retries
-from presubmit_guard.rules.run import attempt_ref
-from presubmit_guard.rules.status import Status
+from presubmit_guard.rules.model.plan import Plan, Stage
+from presubmit_guard.rules.model.run import attempt_ref
+from presubmit_guard.rules.model.status import Status
+from presubmit_guard.rules.verdict.progress import JobProgress, JobState, Retries
 from presubmit_guard.storage.store import Document
 
 _ACTIONS_RUN = re.compile(r"github/(\d+)/(\d+)/\d+")

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import LostRace, NoGuard
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.facts import Record
-from presubmit_guard.rules.guard import PresubmitGuard, Verdict
-from presubmit_guard.rules.status import Status
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.guard import PresubmitGuard, Verdict
+from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.text import fingerprint
+from presubmit_guard.rules.verdict.facts import Record
 from presubmit_guard.storage import format_1
+from presubmit_guard.storage.collections import GUARDS
 from presubmit_guard.storage.store import (
     STAMP,
     Document,
@@ -26,8 +27,6 @@ from presubmit_guard.storage.store import (
     commit_of,
     until_won,
 )
-
-GUARDS = "guards"
 
 ROOM_BYTES = 1_040_000  # For the large fields, of a document's 1 MiB.
 # Only GitHub says when a commit is no longer proposed. Any other guard is open for this long.

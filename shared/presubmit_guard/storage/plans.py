@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from msgspec import msgpack
 
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.origins import Origin
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.verdict.origins import Origin
+from presubmit_guard.storage.collections import PLANS
 from presubmit_guard.storage.store import Store, Versioned, Write
-
-PLANS = "plans"
 
 
 class Plans:

@@ -2,11 +2,10 @@
 
 from msgspec import msgpack
 
-from presubmit_guard.rules.quarantine import Quarantines
 from presubmit_guard.rules.text import digest
+from presubmit_guard.rules.verdict.quarantine import Quarantines
+from presubmit_guard.storage.collections import QUARANTINES
 from presubmit_guard.storage.store import Query, Store, Versioned, Write
-
-QUARANTINES = "quarantines"
 
 
 class QuarantineLists:

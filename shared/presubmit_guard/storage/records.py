@@ -11,11 +11,13 @@ from typing import TypeVar, cast
 
 from msgspec import Struct, msgpack
 
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.facts import Record
-from presubmit_guard.rules.run import Run
-from presubmit_guard.rules.text import digest
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.job import Job
+from presubmit_guard.rules.model.run import Run, RunJob, readings, workflow_names
+from presubmit_guard.rules.text import digest, normal
+from presubmit_guard.rules.verdict.facts import Record
 from presubmit_guard.storage import format_1
+from presubmit_guard.storage.collections import JOBS
 from presubmit_guard.storage.store import (
     STAMP,
     Document,
@@ -28,7 +30,6 @@ from presubmit_guard.storage.store import (
 
 R = TypeVar("R", bound=Record)
 
-JOBS = "jobs"
 
 # An index on a value that only rises takes 500 writes a second for each shard. The emulator scans
 # the collection once for each, so more would slow the local stack.
@@ -168,3 +169,17 @@ def _whole(document: Document) -> Record:
         return format_1.job(document)
     record: Record = document.unpack("attempts", Record)
     return record
+
+
+def records_of(names: Sequence[str], runs: Sequence[Run]) -> list[Job | RunJob]:
+    """The records, still blank, that can hold executions of these jobs."""
+    titles = workflow_names(runs)
+    in_runs = (
+        RunJob(run.id, job)
+        for name in names
+        for title, job in readings(normal(name))
+        for run in runs
+        if title in titles[run.file]
+    )
+    # Format 1 stored a name as it was spelt.
+    return [*map(Job, dict.fromkeys([*names, *map(normal, names)])), *in_runs]

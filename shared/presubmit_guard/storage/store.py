@@ -11,7 +11,7 @@ from msgspec import Struct, ValidationError, msgpack
 
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import LostRace, NewerFormat
-from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.model.commit import Commit
 
 T = TypeVar("T")
 

@@ -1,1 +1,1 @@
-"""Post-merge tasks: stored in Firestore, served from Redis."""
+"""Post-merge tasks and each branch's tree: their rules, their collections and their cache."""

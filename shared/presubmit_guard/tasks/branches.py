@@ -12,14 +12,14 @@ from msgspec.structs import replace
 
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import CacheDown, NotFound
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.task import BranchCommit
+from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.text import digest, name_some
-from presubmit_guard.rules.tree import MOST_COMMITS, Column, Tree
 from presubmit_guard.storage.cache import Cache
-from presubmit_guard.storage.commits import BranchCommits
 from presubmit_guard.storage.store import Versioned, until_won
 from presubmit_guard.tasks.cache import TRUST_MS, TTL_MS, TaskCache, is_trusted
+from presubmit_guard.tasks.commits import BranchCommits
+from presubmit_guard.tasks.task import BranchCommit
+from presubmit_guard.tasks.tree import MOST_COMMITS, Column, Tree
 
 _REMEMBERED_COMMITS = 1000
 _USUAL_BRANCHES = ("main", "master")

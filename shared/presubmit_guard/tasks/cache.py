@@ -24,13 +24,13 @@ from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import CacheDown
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.task import Task, TaskKey, newest_first
-from presubmit_guard.rules.tree import Column
+from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.storage.cache import Cache, Put
 from presubmit_guard.storage.store import MOST_CHOICES
-from presubmit_guard.storage.tasks import TaskRecords, Tasks
 from presubmit_guard.tasks.memo import Listing, Memo
+from presubmit_guard.tasks.records import TaskRecords, Tasks
+from presubmit_guard.tasks.task import Task, TaskKey, newest_first
+from presubmit_guard.tasks.tree import Column
 
 TRUST_MS = 15_000
 TTL_MS = 12 * 3600 * 1000

@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.task import Task, newest_first
-from presubmit_guard.rules.tree import Column
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.tasks.task import Task, newest_first
+from presubmit_guard.tasks.tree import Column
 
 MOST_TASKS = 40_000  # About 20 MB, and room for 80 commits of Flutter's size.
 _OVERHEAD = 5  # What a listing weighs beside its tasks, so that empty ones are bounded too.

@@ -6,9 +6,13 @@ from functools import partial
 
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import CacheDown, LostRace
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.status import Outcome, Status
-from presubmit_guard.rules.task import (
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.status import Receipt, Status
+from presubmit_guard.storage.store import until_won
+from presubmit_guard.tasks.branches import Branches
+from presubmit_guard.tasks.cache import TaskCache
+from presubmit_guard.tasks.records import TaskRecords, Tasks
+from presubmit_guard.tasks.task import (
     BranchCommit,
     NewTask,
     Task,
@@ -19,10 +23,6 @@ from presubmit_guard.rules.task import (
     delete,
     fill_in,
 )
-from presubmit_guard.storage.store import until_won
-from presubmit_guard.storage.tasks import TaskRecords, Tasks
-from presubmit_guard.tasks.branches import Branches
-from presubmit_guard.tasks.cache import TaskCache
 
 _TASKS_PER_COMMIT = 500
 
@@ -59,14 +59,14 @@ class TaskService:
             )
             return until_won(self._clock, change)
 
-    def report_task(self, report: TaskReport) -> tuple[Outcome, Task]:
+    def report_task(self, report: TaskReport) -> tuple[Receipt, Task]:
         return self.report_tasks([report])[0]
 
-    def report_tasks(self, reports: Sequence[TaskReport]) -> list[tuple[Outcome, Task]]:
+    def report_tasks(self, reports: Sequence[TaskReport]) -> list[tuple[Receipt, Task]]:
         """They are of one commit, and at most one is for each task."""
         by_key = {report.key: report for report in reports}
         keys, now = list(by_key), self._clock.now_ms()
-        outcomes: dict[TaskKey, Outcome] = {}
+        outcomes: dict[TaskKey, Receipt] = {}
         is_new: dict[TaskKey, bool] = {}
 
         def apply(key: TaskKey, old: Task | None) -> Task:

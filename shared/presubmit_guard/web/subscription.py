@@ -6,6 +6,7 @@ It returns, and so acknowledges, unless a retry can help.
 from collections.abc import Callable, Sequence
 
 from presubmit_guard import log
+from presubmit_guard.doctor.probes import Probe, Responder
 from presubmit_guard.errors import BadInput, NotFound
 from presubmit_guard.gate.quarantining import QuarantinesChanged, Quarantining
 from presubmit_guard.gate.sweep import SweepNow
@@ -14,9 +15,8 @@ from presubmit_guard.gate.wakeups import Follow, Wake
 from presubmit_guard.integrations.follow import Follower
 from presubmit_guard.integrations.notices import Queued
 from presubmit_guard.parsing import parse_json, parse_text
-from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.storage.bus import Push
-from presubmit_guard.web.doctor.probes import Probe, Responder
 
 PATH = "/api/v2/presubmit-guard-update-subscription"
 

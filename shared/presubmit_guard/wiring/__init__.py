@@ -3,7 +3,7 @@
 A CI system's code is imported only where that system is turned on.
 """
 
-from presubmit_guard.web.app import App
+from presubmit_guard.web.http.app import App
 from presubmit_guard.web.subscription import Subscription
 from presubmit_guard.wiring.http import http_app
 from presubmit_guard.wiring.parts import Backends, Parts

@@ -3,14 +3,14 @@
 from presubmit_guard.insights.names import JobNames
 from presubmit_guard.integrations.notices import Notices
 from presubmit_guard.settings import Mode
-from presubmit_guard.web.decisions import Decisions
-from presubmit_guard.web.doctor.routes import DoctorRoutes
-from presubmit_guard.web.guard_reads import GuardReads
-from presubmit_guard.web.guard_writes import GuardWrites
-from presubmit_guard.web.job_routes import JobRoutes
-from presubmit_guard.web.route import Route
-from presubmit_guard.web.task_routes import TaskRoutes
-from presubmit_guard.web.tree_routes import TreeRoutes
+from presubmit_guard.web.api.decisions import Decisions
+from presubmit_guard.web.api.doctor import DoctorRoutes
+from presubmit_guard.web.api.guard_reads import GuardReads
+from presubmit_guard.web.api.guard_writes import GuardWrites
+from presubmit_guard.web.api.job_routes import JobRoutes
+from presubmit_guard.web.api.task_routes import TaskRoutes
+from presubmit_guard.web.api.tree_routes import TreeRoutes
+from presubmit_guard.web.http.route import Route
 from presubmit_guard.wiring.parts import Parts
 
 

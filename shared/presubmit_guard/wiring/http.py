@@ -6,12 +6,13 @@ from presubmit_guard.integrations.notices import Notices
 from presubmit_guard.integrations.pushes import PushSystem
 from presubmit_guard.integrations.system import CiSystem
 from presubmit_guard.settings import Mode
-from presubmit_guard.web.app import App
-from presubmit_guard.web.budget import Budget, CountedStore
-from presubmit_guard.web.ci_routes import CiRoutes
-from presubmit_guard.web.table import route_table
+from presubmit_guard.web.api.ci_routes import CiRoutes
+from presubmit_guard.web.http.app import App
+from presubmit_guard.web.http.budget import Budget, CountedStore
+from presubmit_guard.web.http.table import route_table
+from presubmit_guard.web.pages.errors import error_page
 from presubmit_guard.wiring.api import api_routes
-from presubmit_guard.wiring.pages import error_page, page_routes
+from presubmit_guard.wiring.pages import page_routes
 from presubmit_guard.wiring.parts import Parts
 
 

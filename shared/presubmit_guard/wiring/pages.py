@@ -1,5 +1,6 @@
 """The routes of the status pages."""
 
+from presubmit_guard.web.http.route import Route
 from presubmit_guard.web.pages.actions import Actions
 from presubmit_guard.web.pages.commit_pages import CommitPages
 from presubmit_guard.web.pages.errors import error_page
@@ -7,7 +8,6 @@ from presubmit_guard.web.pages.health_pages import HealthPages
 from presubmit_guard.web.pages.list_pages import ListPages
 from presubmit_guard.web.pages.task_pages import TaskPages
 from presubmit_guard.web.pages.tree_pages import TreePages
-from presubmit_guard.web.route import Route
 from presubmit_guard.wiring.api import decisions, job_routes
 from presubmit_guard.wiring.parts import Parts
 

@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from presubmit_guard.clock import Clock
 from presubmit_guard.gate.commands import Commands
-from presubmit_guard.gate.histories import Histories
 from presubmit_guard.gate.ingest import Ingest
 from presubmit_guard.gate.outbox import Outbox
 from presubmit_guard.gate.planning import Planning
@@ -21,23 +20,24 @@ from presubmit_guard.gate.wakeups import FollowUps, Wakeups
 from presubmit_guard.gate.writer import Writer
 from presubmit_guard.insights.health import Health
 from presubmit_guard.insights.hints import Hints
+from presubmit_guard.insights.histories import Histories
+from presubmit_guard.insights.records import HealthRecords
 from presubmit_guard.insights.tally import Tally
 from presubmit_guard.settings import Settings
 from presubmit_guard.storage.aging import Aging
 from presubmit_guard.storage.bus import Bus
 from presubmit_guard.storage.cache import Cache
-from presubmit_guard.storage.commits import BranchCommits
 from presubmit_guard.storage.cursors import Cursor
 from presubmit_guard.storage.events import Events
 from presubmit_guard.storage.guards import Guards
-from presubmit_guard.storage.health import HealthRecords
 from presubmit_guard.storage.plans import Plans
 from presubmit_guard.storage.quarantines import QuarantineLists
 from presubmit_guard.storage.records import Records
 from presubmit_guard.storage.store import Store
-from presubmit_guard.storage.tasks import TaskRecords
 from presubmit_guard.tasks.branches import Branches
 from presubmit_guard.tasks.cache import TaskCache
+from presubmit_guard.tasks.commits import BranchCommits
+from presubmit_guard.tasks.records import TaskRecords
 from presubmit_guard.tasks.service import TaskService
 
 

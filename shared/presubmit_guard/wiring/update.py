@@ -1,13 +1,13 @@
 """The Pub/Sub function."""
 
+from presubmit_guard.doctor.last_sweep import LastSweep
+from presubmit_guard.doctor.probes import AskGitHub, Responder
+from presubmit_guard.doctor.replies import Replies
 from presubmit_guard.integrations.follow import Follower
 from presubmit_guard.integrations.system import FollowedSystem
 from presubmit_guard.retention import Retention
 from presubmit_guard.storage.acceptances import Acceptances
 from presubmit_guard.storage.checks import Checks
-from presubmit_guard.storage.replies import Replies
-from presubmit_guard.web.doctor.last_sweep import LastSweep
-from presubmit_guard.web.doctor.probes import AskGitHub, Responder
 from presubmit_guard.web.subscription import Subscription
 from presubmit_guard.wiring.parts import Parts
 
@@ -39,8 +39,8 @@ def retention(parts: Parts, system: FollowedSystem | None = None) -> Retention:
 
 
 def _github(parts: Parts) -> tuple[FollowedSystem, AskGitHub]:
+    from presubmit_guard.doctor.github import Checkup
     from presubmit_guard.integrations.github.app import GitHubApp
-    from presubmit_guard.integrations.github.checkup import Checkup
     from presubmit_guard.integrations.github.client import GitHubClient
 
     cache, clock = parts.backends.cache, parts.backends.clock

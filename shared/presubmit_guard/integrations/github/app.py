@@ -11,10 +11,10 @@ from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import BadInput, Conflict
 from presubmit_guard.gate.commands import Commands
-from presubmit_guard.gate.histories import Histories
 from presubmit_guard.gate.ingest import Ingest
 from presubmit_guard.gate.planning import Planning
 from presubmit_guard.insights.hints import Hints
+from presubmit_guard.insights.histories import Histories
 from presubmit_guard.integrations.github.cancels import cancel_obsolete
 from presubmit_guard.integrations.github.check import Check
 from presubmit_guard.integrations.github.client import API_LAG_MS, GitHubClient, GitHubError
@@ -40,11 +40,11 @@ from presubmit_guard.integrations.github.runs import Runs
 from presubmit_guard.integrations.github.webhook import GitHubWebhook
 from presubmit_guard.integrations.system import FollowedSystem
 from presubmit_guard.parsing import parse_json
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.job import Override
-from presubmit_guard.rules.proposal import PROPOSING_EVENTS
-from presubmit_guard.rules.requests import overdue_workflows
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.job import Override
+from presubmit_guard.rules.model.proposal import PROPOSING_EVENTS
+from presubmit_guard.rules.verdict.requests import overdue_workflows
 from presubmit_guard.settings import Settings
 from presubmit_guard.storage.acceptances import Acceptances
 from presubmit_guard.storage.cache import Cache

@@ -3,8 +3,8 @@
 from presubmit_guard import log
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
 from presubmit_guard.integrations.github.proposals import Proposals
-from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.requests import runs_to_cancel
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.verdict.requests import runs_to_cancel
 
 _ALREADY_ENDED = 404, 409
 

@@ -14,13 +14,13 @@ from msgspec.structs import replace
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import LostRace
-from presubmit_guard.gate.histories import Histories
 from presubmit_guard.insights.hints import Hints
+from presubmit_guard.insights.histories import Histories
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
 from presubmit_guard.integrations.github.payloads import ACCEPT_BUTTON, RERUN_BUTTON, unguarded_name
 from presubmit_guard.integrations.github.summary import summary, title
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.guard import PresubmitGuard, Verdict
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.guard import PresubmitGuard, Verdict
 from presubmit_guard.rules.text import digest
 from presubmit_guard.settings import Settings
 from presubmit_guard.storage.checks import CheckRecord, Checks

@@ -9,7 +9,7 @@ from msgspec import Struct, msgpack
 from presubmit_guard.errors import CacheDown
 from presubmit_guard.integrations.github.client import GitHubClient
 from presubmit_guard.plans.assessment import Tree, belongs_in_tree
-from presubmit_guard.rules.plan import WORKFLOWS_FOLDER
+from presubmit_guard.rules.model.plan import WORKFLOWS_FOLDER
 from presubmit_guard.storage.cache import Cache
 
 _TTL_MS = 7 * 24 * 3600 * 1000

@@ -7,8 +7,8 @@ from msgspec import Struct
 from presubmit_guard.integrations.github.client import GitHubClient
 from presubmit_guard.integrations.github.payloads import PullRequest, Workflows
 from presubmit_guard.integrations.github.survey import Survey
-from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.standing import Why
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.standing import Why
 
 # https://docs.github.com/actions/how-tos/manage-workflow-runs/skip-workflow-runs
 _SKIP = re.compile(

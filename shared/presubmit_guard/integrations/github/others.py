@@ -10,9 +10,9 @@ from presubmit_guard.gate.ingest import Ingest
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
 from presubmit_guard.integrations.github.payloads import CheckRun, CommitStatus
 from presubmit_guard.integrations.github.translate import to_report
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.job import STATUS
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.job import STATUS
 
 _MOST_ASKED_BY_NAME = 5
 

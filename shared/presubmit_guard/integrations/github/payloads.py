@@ -7,7 +7,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from presubmit_guard.rules.commit import Commit
+from presubmit_guard.rules.model.commit import Commit
 
 
 class WorkflowJob(Struct, frozen=True, kw_only=True):

@@ -14,14 +14,14 @@ from presubmit_guard.integrations.github.survey import Survey
 from presubmit_guard.plans.assessment import Trees, assess, changes_of
 from presubmit_guard.plans.plan_file import PLAN_FILE, PlanFile, read_plan_file
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.changes import Changes
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.job import Override
-from presubmit_guard.rules.origins import Origin
-from presubmit_guard.rules.plan import Plan
-from presubmit_guard.rules.proposal import MERGE_GROUP, Proposal
-from presubmit_guard.rules.requests import to_carry
-from presubmit_guard.rules.triggers import Change
+from presubmit_guard.rules.actions.triggers import Change
+from presubmit_guard.rules.model.changes import Changes
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.job import Override
+from presubmit_guard.rules.model.plan import Plan
+from presubmit_guard.rules.model.proposal import MERGE_GROUP, Proposal
+from presubmit_guard.rules.verdict.origins import Origin
+from presubmit_guard.rules.verdict.requests import to_carry
 from presubmit_guard.storage.acceptances import Acceptances
 from presubmit_guard.storage.guards import Guards
 

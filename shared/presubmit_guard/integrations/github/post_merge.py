@@ -11,14 +11,14 @@ from presubmit_guard.integrations.github.payloads import WorkflowJob, WorkflowRu
 from presubmit_guard.integrations.github.plans import Planner
 from presubmit_guard.integrations.github.runs import Runs
 from presubmit_guard.integrations.github.translate import to_branch_commit, to_run, to_run_jobs
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.post_merge import place_of, task_reports
-from presubmit_guard.rules.run import Run
-from presubmit_guard.rules.task import BranchCommit
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.run import Run
 from presubmit_guard.rules.text import digest
 from presubmit_guard.storage.cache import Cache
 from presubmit_guard.tasks.branches import Branches
+from presubmit_guard.tasks.post_merge import place_of, task_reports
 from presubmit_guard.tasks.service import TaskService
+from presubmit_guard.tasks.task import BranchCommit
 
 _GUARDED_TTL_MS = 10 * 60_000
 _REMEMBERED_RUNS = 10_000

@@ -14,10 +14,10 @@ from presubmit_guard.integrations.github.client import GitHubClient
 from presubmit_guard.integrations.github.payloads import ProposalChanged, WorkflowRun
 from presubmit_guard.integrations.github.plans import Planner
 from presubmit_guard.integrations.github.survey import Survey
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.guard import PresubmitGuard, Verdict
-from presubmit_guard.rules.origins import origin_of
-from presubmit_guard.rules.proposal import PROPOSING_EVENTS, Proposal, in_force
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.guard import PresubmitGuard, Verdict
+from presubmit_guard.rules.model.proposal import PROPOSING_EVENTS, Proposal, in_force
+from presubmit_guard.rules.verdict.origins import origin_of
 
 
 class Proposals:

@@ -10,17 +10,17 @@ from presubmit_guard.integrations.github.client import API_LAG_MS, GitHubClient,
 from presubmit_guard.integrations.github.payloads import WorkflowRun, Workflows
 from presubmit_guard.integrations.github.proposals import Proposals
 from presubmit_guard.integrations.github.runs import Runs
-from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.requests import (
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.run import readings
+from presubmit_guard.rules.model.status import Status
+from presubmit_guard.rules.text import normal
+from presubmit_guard.rules.verdict.requests import (
     NO_RUN_TO_REPEAT,
     Repeat,
     awaited_without_a_run,
     runs_to_repeat,
     unrepeatable,
 )
-from presubmit_guard.rules.run import readings
-from presubmit_guard.rules.status import Status
-from presubmit_guard.rules.text import normal
 
 # GitHub has no code for these refusals, which only mean that another re-run got in first.
 _NOT_YET = ("already running", "current attempt")

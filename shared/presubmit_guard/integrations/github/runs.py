@@ -24,10 +24,10 @@ from presubmit_guard.integrations.github.translate import to_run, to_run_jobs
 from presubmit_guard.integrations.times import epoch_ms
 from presubmit_guard.plans.workflow_file import read_workflow_file
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.needs import expands_to
-from presubmit_guard.rules.proposal import USE_BASE_FILE
-from presubmit_guard.rules.run import UNKNOWN_BASE, DeclaredJob, Phase, Run, is_cut
+from presubmit_guard.rules.actions.needs import expands_to
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.proposal import USE_BASE_FILE
+from presubmit_guard.rules.model.run import UNKNOWN_BASE, DeclaredJob, Phase, Run, is_cut
 from presubmit_guard.rules.text import cut, normal
 from presubmit_guard.storage.cache import Cache
 from presubmit_guard.storage.records import Records

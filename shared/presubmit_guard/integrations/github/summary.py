@@ -5,20 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import quote
 
-from presubmit_guard.rules.guard import PresubmitGuard, StageState, Verdict
-from presubmit_guard.rules.hints import Hint, HintKind
-from presubmit_guard.rules.progress import JobProgress, JobState
-from presubmit_guard.rules.reason import (
+from presubmit_guard.insights.hint import Hint, HintKind
+from presubmit_guard.present.reason import (
     OBSOLETE,
     TOO_MANY_JOBS,
     UNGUARDED,
-    awaited_now,
     explain,
     overrides,
     why_nothing_ran,
 )
-from presubmit_guard.rules.standing import Why
+from presubmit_guard.rules.model.guard import PresubmitGuard, StageState, Verdict, awaited_now
+from presubmit_guard.rules.model.standing import Why
 from presubmit_guard.rules.text import cut, web_link
+from presubmit_guard.rules.verdict.progress import JobProgress, JobState
 
 SUMMARY_BYTES = 65_535
 _TITLE_BYTES = 230

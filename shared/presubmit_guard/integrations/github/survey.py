@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from presubmit_guard.integrations.github.client import GitHubClient
 from presubmit_guard.integrations.github.payloads import PullRequest, WorkflowRun
 from presubmit_guard.integrations.times import epoch_ms
-from presubmit_guard.rules.commit import Commit
-from presubmit_guard.rules.proposal import MERGE_GROUP, USE_BASE_FILE, Proposal
-from presubmit_guard.rules.run import UNKNOWN_BASE
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.proposal import MERGE_GROUP, USE_BASE_FILE, Proposal
+from presubmit_guard.rules.model.run import UNKNOWN_BASE
 
 _RUN_CREATION_MS = 10_000  # How long after its event a run may be created.
 _QUEUE_BRANCH = re.compile(r"gh-readonly-queue/(.+)/pr-[^/]+")

@@ -13,11 +13,11 @@ from presubmit_guard.integrations.github.payloads import (
 )
 from presubmit_guard.integrations.times import epoch_ms
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.job import CHECK, STATUS, Details, Execution, Lane, Report
-from presubmit_guard.rules.run import Phase, Run, RunAttempt, RunExecution, RunJob
-from presubmit_guard.rules.status import Status
-from presubmit_guard.rules.task import BranchCommit
+from presubmit_guard.rules.model.job import CHECK, STATUS, Details, Execution, Lane, Report
+from presubmit_guard.rules.model.run import Phase, Run, RunAttempt, RunExecution, RunJob
+from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.text import cut, normal, whole_or_none
+from presubmit_guard.tasks.task import BranchCommit
 
 _CONCLUSIONS = {
     "success": Status.SUCCEEDED,

@@ -34,7 +34,7 @@ from presubmit_guard.integrations.github.payloads import (
 )
 from presubmit_guard.integrations.system import CiSystem, Delivery, Ignored, Notice, Parsed
 from presubmit_guard.parsing import parse_json
-from presubmit_guard.rules.commit import Commit, parse_repo
+from presubmit_guard.rules.model.commit import Commit, parse_repo
 from presubmit_guard.settings import Settings
 
 _PROPOSING_ACTIONS = {

@@ -12,20 +12,20 @@ from werkzeug.utils import redirect
 from presubmit_guard.errors import BadInput, GuardError
 from presubmit_guard.fields import InRepo
 from presubmit_guard.parsing import parse_text
-from presubmit_guard.web.access import Role
-from presubmit_guard.web.decisions import (
+from presubmit_guard.web.api.decisions import (
     AcceptGateChange,
     Decisions,
     OverrideJobs,
     RerunAllFailedJobs,
     RerunFailedJob,
 )
-from presubmit_guard.web.job_routes import JobRoutes, QuarantineJob, ReleaseJob
+from presubmit_guard.web.api.job_routes import JobRoutes, QuarantineJob, ReleaseJob
+from presubmit_guard.web.http.access import Role
+from presubmit_guard.web.http.route import Call, Route
 from presubmit_guard.web.pages.commit_pages import CommitPages, OfCommitsJobs, OfJob
 from presubmit_guard.web.pages.frame import Refused
 from presubmit_guard.web.pages.health_pages import HealthPages, OfQuarantine
 from presubmit_guard.web.pages.render import link
-from presubmit_guard.web.route import Call, Route
 
 Body = TypeVar("Body", bound=Struct)
 

@@ -6,10 +6,10 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from presubmit_guard.rules.guard import PresubmitGuard, Verdict
-from presubmit_guard.rules.plan import JobRule
-from presubmit_guard.rules.progress import JobProgress, JobState
-from presubmit_guard.rules.reason import OBSOLETE, UNGUARDED, awaited_now, hold_up, reason
+from presubmit_guard.present.reason import OBSOLETE, UNGUARDED, hold_up, reason
+from presubmit_guard.rules.model.guard import PresubmitGuard, Verdict, awaited_now
+from presubmit_guard.rules.model.plan import JobRule
+from presubmit_guard.rules.verdict.progress import JobProgress, JobState
 from presubmit_guard.web.pages.jobs import job_look, why
 from presubmit_guard.web.pages.looks import Look, look
 from presubmit_guard.web.pages.near_misses import is_unheard, near_misses

@@ -4,20 +4,20 @@ from werkzeug import Response
 
 from presubmit_guard.errors import NoGuard
 from presubmit_guard.fields import AtCommit, Name
-from presubmit_guard.gate.histories import Histories
 from presubmit_guard.gate.quarantining import Quarantining
 from presubmit_guard.gate.reconcile import Reconciler
+from presubmit_guard.insights.hint import Hint, bases_of
 from presubmit_guard.insights.hints import Hints
-from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.hints import Hint, bases_of
+from presubmit_guard.insights.histories import Histories
+from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.text import bounded, normal
 from presubmit_guard.storage.records import Records
-from presubmit_guard.web.access import Role
+from presubmit_guard.web.http.access import Role
+from presubmit_guard.web.http.route import Call, Route
 from presubmit_guard.web.pages.commit import Group, list_jobs, stage_rows, summary
 from presubmit_guard.web.pages.frame import Frame, Refused, Values
 from presubmit_guard.web.pages.jobs import job_view
 from presubmit_guard.web.pages.workflows import WorkflowRow, workflow_rows
-from presubmit_guard.web.route import Call, Route
 
 # An attempt's times and log cost a read for each job, each time that the page changes.
 FAILURES_IN_FULL = 100

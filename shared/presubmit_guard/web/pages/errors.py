@@ -5,10 +5,10 @@ from contextlib import suppress
 from werkzeug import Response
 
 from presubmit_guard.errors import BadInput, GuardError, NoGuard, NoRepo
-from presubmit_guard.rules.commit import parse_repo
+from presubmit_guard.rules.model.commit import parse_repo
+from presubmit_guard.web.http.route import Call
 from presubmit_guard.web.pages.frame import Frame
 from presubmit_guard.web.pages.render import link, plain, render
-from presubmit_guard.web.route import Call
 
 _HEADINGS = {
     400: "That request has a mistake",

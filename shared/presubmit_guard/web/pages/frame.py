@@ -12,9 +12,9 @@ from werkzeug import Response
 
 from presubmit_guard.errors import GuardError
 from presubmit_guard.rules.text import digest
-from presubmit_guard.web.access import Role
+from presubmit_guard.web.http.access import Role
+from presubmit_guard.web.http.route import FORM_FIELD, SIGN_OUT_PATH, Call, sign_in_url
 from presubmit_guard.web.pages.render import render
-from presubmit_guard.web.route import FORM_FIELD, SIGN_OUT_PATH, Call, sign_in_url
 
 Values = Mapping[str, object]
 

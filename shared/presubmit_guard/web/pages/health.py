@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from presubmit_guard.rules.health import DayHealth, JobHealth
+from presubmit_guard.insights.totals import DayHealth, JobHealth
 
 # A trend is scaled to its worst day, but one failure in a thousand must not fill the height.
 _LEAST_SCALE = 0.1

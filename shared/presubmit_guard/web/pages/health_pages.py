@@ -5,11 +5,11 @@ from werkzeug import Response
 from presubmit_guard.fields import InRepo
 from presubmit_guard.gate.quarantining import Quarantining
 from presubmit_guard.insights.health import Health
-from presubmit_guard.web.access import Role
-from presubmit_guard.web.job_routes import GetJobHealth
+from presubmit_guard.web.api.job_routes import GetJobHealth
+from presubmit_guard.web.http.access import Role
+from presubmit_guard.web.http.route import Call, Route
 from presubmit_guard.web.pages.frame import Frame, Refused, Values
 from presubmit_guard.web.pages.health import Order, health_rows
-from presubmit_guard.web.route import Call, Route
 
 
 class OfHealth(GetJobHealth, frozen=True, kw_only=True):

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from presubmit_guard.errors import NoJob
-from presubmit_guard.rules.discovery import is_workflow
-from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.plan import JobRule
-from presubmit_guard.rules.progress import JobProgress, JobState
-from presubmit_guard.rules.reason import explain
-from presubmit_guard.rules.requests import planned
-from presubmit_guard.rules.status import Status
+from presubmit_guard.present.reason import explain
+from presubmit_guard.rules.actions.discovery import is_workflow
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.plan import JobRule
+from presubmit_guard.rules.model.status import Status
+from presubmit_guard.rules.verdict.progress import JobProgress, JobState
+from presubmit_guard.rules.verdict.requests import planned
 from presubmit_guard.web.pages.looks import FAILED, NOT_COUNTED, WAITING, Look, look
 from presubmit_guard.web.pages.near_misses import near_misses
 

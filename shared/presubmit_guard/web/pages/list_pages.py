@@ -11,15 +11,15 @@ from presubmit_guard.clock import Clock
 from presubmit_guard.errors import BadInput
 from presubmit_guard.fields import InRepo, Number, Time
 from presubmit_guard.gate.reconcile import Reconciler
-from presubmit_guard.rules.commit import REPO_LENGTH, Commit, parse_repo
+from presubmit_guard.rules.model.commit import REPO_LENGTH, Commit, parse_repo
 from presubmit_guard.storage.guards import Guards
 from presubmit_guard.tasks.branches import Branches
-from presubmit_guard.web.access import Role
+from presubmit_guard.web.api.summaries import with_current_head
+from presubmit_guard.web.http.access import Role
+from presubmit_guard.web.http.route import Call, Route
 from presubmit_guard.web.pages.frame import Frame, Values
 from presubmit_guard.web.pages.render import link
 from presubmit_guard.web.pages.search import Wanted, parse_search, repositories_like
-from presubmit_guard.web.route import Call, Route
-from presubmit_guard.web.summaries import with_current_head
 
 GUARDS_PER_PAGE = 25
 _MOST_FOUND = 20

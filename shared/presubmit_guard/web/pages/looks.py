@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from presubmit_guard.rules.guard import StageState, Verdict
-from presubmit_guard.rules.status import Status
-from presubmit_guard.rules.tree import TreeVerdict
+from presubmit_guard.rules.model.guard import StageState, Verdict
+from presubmit_guard.rules.model.status import Status
+from presubmit_guard.tasks.tree import TreeVerdict
 
 _SIGNS = {"good": "✓", "bad": "✕", "busy": "◐", "quiet": "○"}
 

@@ -14,9 +14,9 @@ from markupsafe import Markup
 from werkzeug import Response
 
 from presubmit_guard.errors import GuardError, NoGuard, NoRepo, Refusal
-from presubmit_guard.rules.reason import OBSOLETE
+from presubmit_guard.present.reason import OBSOLETE
 from presubmit_guard.rules.text import duration, web_link
-from presubmit_guard.web.job_routes import QuarantineJob
+from presubmit_guard.web.api.job_routes import QuarantineJob
 from presubmit_guard.web.pages.looks import Look, look, task_look, verdict_look
 
 _TYPE = re.compile(r"`(int|float|bool|str|array)\b[^`]*`")

@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from presubmit_guard.rules.commit import pull_request_at
+from presubmit_guard.rules.model.commit import pull_request_at
 
 _NAME = r"(?P<repo>[\w.-]+(?:/[\w.-]+)*)"
 _ON_GITHUB = r"https?://[^/]+/(?P<repo>[\w.-]+/[\w.-]+?)(?:\.git)?"

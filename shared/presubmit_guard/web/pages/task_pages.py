@@ -4,14 +4,14 @@ from collections import Counter
 
 from werkzeug import Response
 
-from presubmit_guard.rules.tree import Cell, cells_of
 from presubmit_guard.tasks.branches import Branches
 from presubmit_guard.tasks.service import TaskService
-from presubmit_guard.web.access import Role
+from presubmit_guard.tasks.tree import Cell, cells_of
+from presubmit_guard.web.http.access import Role
+from presubmit_guard.web.http.route import Call, Route
 from presubmit_guard.web.pages.commit_pages import OfCommit
 from presubmit_guard.web.pages.frame import Frame, Values
 from presubmit_guard.web.pages.looks import task_look
-from presubmit_guard.web.route import Call, Route
 
 _TONES = ("bad", "busy", "quiet", "good")
 

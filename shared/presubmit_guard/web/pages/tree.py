@@ -7,9 +7,9 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from presubmit_guard.rules.status import Status
+from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.text import normal
-from presubmit_guard.rules.tree import Breakage, Cell, Tree
+from presubmit_guard.tasks.tree import Breakage, Cell, Tree
 
 
 class Mark(StrEnum):

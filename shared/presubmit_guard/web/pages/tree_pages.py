@@ -6,14 +6,14 @@ from werkzeug.utils import redirect
 from presubmit_guard.fields import InRepo, Name, Sha
 from presubmit_guard.gate.quarantining import Quarantining
 from presubmit_guard.rules.text import normal
-from presubmit_guard.rules.tree import MOST_COMMITS, Tree, breakages, judge
 from presubmit_guard.tasks.branches import Branches
-from presubmit_guard.web.access import Role
+from presubmit_guard.tasks.tree import MOST_COMMITS, Tree, breakages, judge
+from presubmit_guard.web.http.access import Role
+from presubmit_guard.web.http.route import Call, Route
 from presubmit_guard.web.pages.frame import Frame, Values
 from presubmit_guard.web.pages.looks import tree_look
 from presubmit_guard.web.pages.render import link
 from presubmit_guard.web.pages.tree import Mark, task_groups
-from presubmit_guard.web.route import Call, Route
 
 
 class OfTree(InRepo, frozen=True, kw_only=True):

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from presubmit_guard.rules.discovery import is_workflow
-from presubmit_guard.rules.guard import PresubmitGuard
-from presubmit_guard.rules.plan import WORKFLOWS_FOLDER
-from presubmit_guard.rules.proposal import counts
-from presubmit_guard.rules.run import Phase, Run, workflow_names
+from presubmit_guard.rules.actions.discovery import is_workflow
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.plan import WORKFLOWS_FOLDER
+from presubmit_guard.rules.model.proposal import counts
+from presubmit_guard.rules.model.run import Phase, Run, workflow_names
 from presubmit_guard.web.pages.jobs import job_look
 from presubmit_guard.web.pages.looks import RUNNING, Look, look
 

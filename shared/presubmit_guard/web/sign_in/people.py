@@ -15,7 +15,7 @@ from presubmit_guard.clock import Clock
 from presubmit_guard.errors import Unavailable
 from presubmit_guard.integrations.github.users import GitHubUsers, Repository
 from presubmit_guard.settings import Settings
-from presubmit_guard.web.access import Role, Visitor
+from presubmit_guard.web.http.access import Role, Visitor
 
 T = TypeVar("T")
 

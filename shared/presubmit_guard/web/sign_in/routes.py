@@ -15,8 +15,8 @@ from presubmit_guard.clock import Clock
 from presubmit_guard.errors import BadInput, Unavailable
 from presubmit_guard.integrations.github.users import GitHubUsers
 from presubmit_guard.settings import Settings
-from presubmit_guard.web.access import Caller, Role
-from presubmit_guard.web.route import (
+from presubmit_guard.web.http.access import Caller, Role
+from presubmit_guard.web.http.route import (
     SIGN_IN_PATH,
     SIGN_OUT_PATH,
     Call,
@@ -24,9 +24,9 @@ from presubmit_guard.web.route import (
     parse_query,
     sign_in_url,
 )
+from presubmit_guard.web.http.table import Nothing
 from presubmit_guard.web.sign_in.cookies import SealedCookie
 from presubmit_guard.web.sign_in.people import Answers, Person, Session
-from presubmit_guard.web.table import Nothing
 
 CALLBACK_PATH = "/auth/callback"
 SESSION_S = 8 * 3600  # As long as GitHub's token lasts.

@@ -1,0 +1,1 @@
+"""What the command works out from a checkout, with no service."""

@@ -1,0 +1,1 @@
+"""What `presubmit-guard doctor` tries in a deployment, and what it finds."""

@@ -1,0 +1,140 @@
+"""The doctor's questions to GitHub about one repository: the App, its rights and the plan file."""
+
+from msgspec import Struct
+
+from presubmit_guard.doctor.diagnosis import (
+    ASKED_OF_GITHUB,
+    Check,
+    Diagnosis,
+    all_unknown,
+    failed,
+    ok,
+    unknown,
+)
+from presubmit_guard.doctor.required_check import is_check_required
+from presubmit_guard.errors import BadInput
+from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
+from presubmit_guard.plans.plan_file import PLAN_FILE, read_plan_file
+from presubmit_guard.rules.model.job import STATUS
+from presubmit_guard.settings import Settings
+
+# By the API's name, each with the name on GitHub's settings page. A test holds them to the docs.
+PERMISSIONS = {
+    ("checks", "write"): "Checks (Read and write)",
+    ("actions", "write"): "Actions (Read and write)",
+    ("contents", "read"): "Contents (Read)",
+    ("pull_requests", "read"): "Pull requests (Read)",
+    ("merge_queues", "read"): "Merge queues (Read)",
+    ("metadata", "read"): "Metadata (Read)",
+    ("statuses", "read"): "Commit statuses (Read)",
+}
+EVENTS = {
+    "check_run": "Check run",
+    "check_suite": "Check suite",
+    "merge_group": "Merge group",
+    "pull_request": "Pull request",
+    "workflow_job": "Workflow job",
+    "workflow_run": "Workflow run",
+    "status": "Status",
+}
+_ONLY_FOR_STATUSES = (PERMISSIONS["statuses", "read"], EVENTS["status"])
+_LONGEST_ERROR = 1000  # It can quote the file, and all replies share one document.
+
+
+class _Installation(Struct):
+    permissions: dict[str, str]
+    events: list[str]
+    app_slug: str
+    suspended_at: str | None = None
+
+
+class _Repository(Struct):
+    default_branch: str
+
+
+class Checkup:
+    def __init__(self, settings: Settings, client: GitHubClient) -> None:
+        self._settings = settings
+        self._client = client
+
+    def run(self, repo: str, api_plans: bool) -> list[Diagnosis]:
+        app, installation = self._installation(repo)
+        if installation is None:
+            return [app, *all_unknown(ASKED_OF_GITHUB[1:], "the App cannot ask GitHub")]
+        plan_file, uses_statuses = self._plan_file(repo, api_plans)
+        lacking = [
+            label
+            for (name, access), label in PERMISSIONS.items()
+            if installation.permissions.get(name) not in (access, "write")
+        ]
+        unsubscribed = [label for name, label in EVENTS.items() if name not in installation.events]
+        return [
+            app,
+            _lacking("permissions", lacking, uses_statuses),
+            _lacking("events", unsubscribed, uses_statuses),
+            plan_file,
+            self._required(repo),
+        ]
+
+    def _installation(self, repo: str) -> tuple[Diagnosis, _Installation | None]:
+        app_id = self._settings.github_app_id
+        try:
+            found = self._client.installation(repo, _Installation)
+        except GitHubError as error:
+            if error.status == 401:
+                detail = f"GitHub refuses the key of App {app_id}: {error.answer}"
+                cure = "Check that Terraform's `app_id` and `github_private_key` are of one App."
+            elif error.status == 404:
+                detail = f"App {app_id} is not installed on {repo}"
+                cure = "On the App's settings page, choose Install App and add this repository."
+            else:
+                cure = "Try again. If it lasts, check `api_url` in Terraform's `github`."
+                return unknown("app", str(error), cure), None
+            return failed("app", detail, cure), None
+        if found.suspended_at:
+            cure = "Unsuspend it in the owner's settings, under GitHub Apps."
+            return failed("app", f"the installation of {found.app_slug} is suspended", cure), None
+        return ok("app", f"{found.app_slug} is installed on {repo}"), found
+
+    def _plan_file(self, repo: str, api_plans: bool) -> tuple[Diagnosis, bool | None]:
+        """With whether it lists a commit status, if that is known."""
+        try:
+            data = self._client.file(repo, PLAN_FILE)
+        except GitHubError as error:
+            return unknown("plan-file", str(error)), None
+        if data is None and api_plans:
+            return Diagnosis("plan-file", "skipped", "there is none, and CI sends the plans"), False
+        if data is None:
+            return failed(
+                "plan-file",
+                f"the default branch has no {PLAN_FILE}",
+                "Run `presubmit-guard init`, and merge the file that it writes. If your CI sends",
+                "each plan through the API instead, pass --api-plans.",
+            ), False
+        try:
+            plan = read_plan_file(data, PLAN_FILE).plan
+        except BadInput as error:
+            cure = "Mend it on the default branch. `presubmit-guard explain` tries it offline."
+            return failed("plan-file", str(error)[:_LONGEST_ERROR], cure), None
+        sources = {check.lane.source for each in plan.discoveries for check in each.checks}
+        return ok("plan-file", f"{PLAN_FILE} is valid"), STATUS in sources
+
+    def _required(self, repo: str) -> Diagnosis:
+        try:
+            branch = self._client.get(repo, "", _Repository).default_branch
+        except GitHubError as error:
+            return unknown("required-check", str(error))
+        return is_check_required(self._client, self._settings, repo, branch)
+
+
+def _lacking(check: Check, labels: list[str], uses_statuses: bool | None) -> Diagnosis:
+    if needed := [each for each in labels if uses_statuses or each not in _ONLY_FOR_STATUSES]:
+        return failed(
+            check,
+            f"the installation lacks {', '.join(needed)}",
+            "Add that on the App's settings page, under Permissions & events. The repository's",
+            "owner must then accept any new permission, in their settings under GitHub Apps.",
+        )
+    if labels and uses_statuses is None:
+        return unknown(check, f"only the plan file can say whether {labels[0]} is needed")
+    return ok(check, "the installation has all that it needs")

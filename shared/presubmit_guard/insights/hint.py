@@ -1,0 +1,60 @@
+"""Signs that a job's failure is not the change's doing. They never change a verdict: a change that
+lands again after a revert matches the very breakage that it caused."""
+
+from collections.abc import Collection, Mapping
+from enum import StrEnum
+
+from msgspec import Struct
+
+from presubmit_guard.insights.totals import source_of
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.proposal import live_bases
+from presubmit_guard.rules.text import normal
+from presubmit_guard.rules.verdict.progress import JobState
+from presubmit_guard.tasks.tree import Breakage
+
+FLAKY_DAYS = 14
+_LEAST_FLAKES = 2
+_FAILED = JobState.FAILED, JobState.TIMED_OUT, JobState.QUARANTINED
+
+Flakes = Mapping[str, Collection[str]]
+"""By the normal form of a job's name, the sources on which it failed and then passed."""
+
+
+class HintKind(StrEnum):
+    BROKEN_ON_BASE = "broken_on_base"
+    FLAKY = "flaky"
+
+
+class Hint(Struct, frozen=True):
+    job_name: str
+    kind: HintKind
+    detail: str  # A sentence that can follow the job's name.
+
+
+def jobs_to_explain(guard: PresubmitGuard) -> list[str]:
+    failed = (rule.name for rule, job in guard.each_job() if job.state in _FAILED)
+    return [] if guard.is_obsolete else list(failed)
+
+
+def bases_of(guard: PresubmitGuard) -> list[str]:
+    return live_bases(guard.proposals) or list(filter(None, [guard.plan.base]))
+
+
+def hints(
+    guard: PresubmitGuard, broken: Collection[Mapping[str, Breakage]], flakes: Flakes
+) -> list[Hint]:
+    """`broken` holds each base's breakages."""
+    found, own = [], {source_of(guard), guard.commit.sha[:12]}
+    for name in jobs_to_explain(guard):
+        for each in filter(None, (of_base.get(normal(name)) for of_base in broken)):
+            since = f"{each.since.commit.sha[:10]}{' or earlier' * each.may_be_older}"
+            detail = f"has been failing on {each.since.branch} since {since}"
+            found.append(Hint(name, HintKind.BROKEN_ON_BASE, detail))
+        if (count := len(set(flakes.get(normal(name), ())) - own)) >= _LEAST_FLAKES:
+            detail = (
+                f"failed and then passed on {count} other pull requests or commits "
+                f"in the last {FLAKY_DAYS} days"
+            )
+            found.append(Hint(name, HintKind.FLAKY, detail))
+    return found

@@ -1,0 +1,130 @@
+"""A job's executions in all its lanes, as one numbered list for people."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from presubmit_guard.rules.actions.attempt import attempts_of
+from presubmit_guard.rules.model.job import (
+    ACTIONS,
+    API,
+    NO_DETAILS,
+    Details,
+    Execution,
+    Job,
+    Lane,
+    Override,
+    key_of,
+)
+from presubmit_guard.rules.model.run import Run, RunJob
+from presubmit_guard.rules.model.status import Status
+from presubmit_guard.tasks.task import Task
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    number: int = 0
+    created: int
+    status: Status = Status.NEW
+    reported: bool = True  # False if it exists only because of a re-run or an override.
+    lane: Lane = API
+    key: int = 0
+    started: int = 0
+    queued: int | None = None  # When CI queued it, if that is known.
+    details: Details = NO_DETAILS
+    override: Override | None = None
+
+
+def history(records: Iterable[Job | RunJob], runs: Sequence[Run]) -> list[Entry]:
+    """Lowest number first. An execution without a number of its own gets one by its start."""
+    records, by_id = list(records), {run.id: run for run in runs}
+    jobs = [record for record in records if isinstance(record, Job)]
+    ran = [e for job in records if isinstance(job, RunJob) for e in _of_run(by_id[job.run_id], job)]
+    anew = {entry.key for entry in ran}
+    entries = [entry for job in jobs for entry in _of_job(job) if entry.key not in anew] + ran
+
+    numbered = [entry for entry in entries if entry.number]
+    first = max((entry.number for entry in numbered), default=0) + 1
+    others = sorted((e for e in entries if not e.number), key=lambda e: (e.started, e.created))
+    entries = numbered + [replace(entry, number=n) for n, entry in enumerate(others, start=first)]
+
+    overrides = [each for job in jobs for each in job.overrides]
+    entries = [
+        replace(entry, override=next((o for o in overrides if entry.key in o.covers), None))
+        for entry in entries
+    ]
+    shown = {entry.override for entry in entries}
+    by_number = {entry.number: entry for entry in entries}
+    asked = {
+        each.number: Entry(number=each.number, created=each.time, reported=False)
+        for job in jobs
+        for each in job.reruns
+        if each.number not in by_number and not each.refusal
+    }
+    for each in overrides:
+        if each not in shown or each.number in asked:
+            blank = Entry(number=each.number, created=each.time, reported=False)
+            asked[each.number] = replace(asked.get(each.number, blank), override=each)
+    return sorted([*entries, *asked.values()], key=lambda e: (e.number, e.started, e.created))
+
+
+def of_tasks(attempts: Iterable[Task]) -> list[Entry]:
+    return [
+        Entry(
+            number=task.attempt,
+            created=task.create_time,
+            status=task.status,
+            details=Details(
+                task.start_time, task.end_time, task.url, build_number=task.build_number
+            ),
+        )
+        for task in sorted(attempts, key=lambda each: each.attempt)
+    ]
+
+
+def _of_job(job: Job) -> list[Entry]:
+    with_steps = {(each.lane, each.ref) for each in job.executions if each.step_id}
+    return [
+        Entry(
+            number=each.attempt,
+            created=each.created,
+            status=each.status,
+            lane=each.lane or API,
+            key=key_of(each.lane or API, each.ref),
+            started=each.step_started or each.run_started,
+            queued=_queued(each),
+            details=each.details,
+        )
+        for each in job.executions
+        if each.step_id or each.status.is_final or (each.lane, each.ref) not in with_steps
+    ]
+
+
+def _queued(execution: Execution) -> int | None:
+    """LUCI and Cloud Build say when they created a build. Otherwise the first report tells, if it
+    came before the start."""
+    if execution.lane and execution.lane.source in ("luci", "cloud-build"):
+        return execution.run_started
+    return execution.created if execution.created < (execution.details.start_time or 0) else None
+
+
+def _of_run(run: Run, job: RunJob) -> list[Entry]:
+    lane = Lane(ACTIONS, run.path, run.event)
+    return [
+        Entry(
+            created=attempt.fact.started,
+            status=each.status,
+            lane=lane,
+            key=key_of(lane, attempt.ref),
+            started=attempt.fact.started,
+            queued=each.queued,
+            details=Details(
+                start_time=None if each.status is Status.NEW else each.started,
+                end_time=each.ended,
+                url=each.url,
+                build_id=str(each.id),
+            ),
+        )
+        for attempt in attempts_of(run, [job])
+        for each in attempt.jobs.get(job.name, ())
+    ]

@@ -1,0 +1,1 @@
+"""One view of a guard, and its words, for the check, the pages, the API and the command."""

@@ -1,0 +1,1 @@
+"""Judging GitHub Actions: outline a workflow file, judge each run, put a file's runs together."""

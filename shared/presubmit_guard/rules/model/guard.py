@@ -1,0 +1,298 @@
+"""The guard: a commit's plan in force, how far each job has come, and the verdict."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from itertools import chain
+
+from msgspec.structs import replace
+
+from presubmit_guard.rules import limits
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.job import Override
+from presubmit_guard.rules.model.plan import JobRule, Plan, Stage
+from presubmit_guard.rules.model.proposal import Proposal
+from presubmit_guard.rules.model.standing import Why
+from presubmit_guard.rules.model.status import Status
+from presubmit_guard.rules.model.stored import Stored
+from presubmit_guard.rules.text import digest, normal
+from presubmit_guard.rules.verdict.facts import Facts, Record
+from presubmit_guard.rules.verdict.progress import FAILURES, JobProgress, JobState
+
+_QUIET_MS = 2 * 60_000, 60 * 60_000  # The least and the most between polls of a quiet guard.
+_LONGEST_WATCH_MS = (limits.TIMEOUT_MINUTES + 24 * 60) * 60_000
+NO_PLAN = Plan()
+
+
+class Verdict(StrEnum):
+    PENDING = "pending"
+    PASSED = "passed"
+    FAILED = "failed"
+
+
+class StageState(StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    PASSED = "passed"
+    FAILED = "failed"
+
+
+class StageProgress(Stored, frozen=True, kw_only=True):
+    state: StageState = StageState.WAITING
+    jobs: tuple[JobProgress, ...] = ()  # One for each of the stage's rules, in their order.
+    since: int | None = None  # When the missing list of jobs began to be awaited.
+    started: int | None = None  # When `stage.started` was recorded, which happens once.
+
+    def each_job(self, stage: Stage) -> Iterator[tuple[JobRule, JobProgress]]:
+        return zip(stage.jobs or (), self.jobs, strict=True)
+
+
+class Following(Stored, frozen=True, kw_only=True):
+    """The guard's dealings with the CI system that shows its verdict, such as GitHub."""
+
+    due: int | None = None  # When the system is next owed the verdict, or a re-run.
+    news: int = 0  # Rises whenever more is owed, so that a slow follow-up does not clear `due`.
+    to_repeat: int = 0  # Stands for the ended runs that await a re-run.
+    # Webhooks get lost, so some conclusions wait until the system has been polled since.
+    doubts: int = 0
+    doubts_cleared: int = 0
+    polled: int = 0  # When the last poll began, whether or not it was answered.
+    poll_at: int | None = None  # The system's answer may have been stale, so ask again then.
+    proposing_runs: int = 0  # A new one may belong to a proposal whose webhook was lost.
+    awaits_a_run: bool = False
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self.doubts > self.doubts_cleared
+
+
+class PresubmitGuard(Stored, frozen=True, kw_only=True):
+    commit: Commit
+    created: int
+    updated: int
+    plan: Plan = NO_PLAN  # Without one, the guard only keeps proposals, and readers do not see it.
+    stages: tuple[StageProgress, ...] = ()  # One for each of the plan's stages, then `discovered`.
+    verdict: Verdict = Verdict.PENDING
+    discovered: Stage | None = None  # What the plan's `workflows` and `checks` have come to.
+    has_too_many_jobs: bool = False  # More were discovered than a guard can hold.
+    hindrances: tuple[tuple[str, Why], ...] = ()  # Why a workflow has not started, by its path.
+    unplanned: tuple[str, ...] = ()
+    # The highest attempt asked for of each job that has left the plan, in case it comes back.
+    dropped: tuple[tuple[int, int], ...] = ()  # By the fingerprint of its name.
+    failed_outside: tuple[str, ...] = ()  # The first of the unplanned Actions jobs that failed.
+
+    retried: tuple[int, ...] = ()  # Stands for each retry that the plan's budget has paid for.
+    carried: tuple[Override, ...] = ()  # Into a merge group. Each covers names, by fingerprint.
+    changes: int = 0  # Stands for the changed files that its origins in force have told of.
+    quarantine_seen: int = 0  # The latest quarantine that it has weighed, by its sequence.
+    proposals: tuple[Proposal, ...] = ()
+    origins: tuple[str, ...] = ()  # Those stored apart. With none, `plan` is the API's.
+    replaced_origins: tuple[str, ...] = ()  # Bases whose plan an admin has replaced.
+    merged_origins: tuple[str, ...] = ()  # Bases whose plan format 1 merged into the API's.
+    # An earlier commit of its pull request was planned again after it, so either may be the head.
+    has_rival: bool = False
+    is_unguarded: bool = False  # It is proposed only to branches that are not guarded.
+    is_frozen: bool = False  # Obsolete, and no longer judged.
+
+    # A copy of the commit's records, so that a reconcile reads only those that changed.
+    # None where they do not fit in the document.
+    records: tuple[Record, ...] | None = None
+    has_all_records: bool = True
+    watermark: int = 0  # The latest stamp folded, in microseconds.
+    revision_sum: int = 0  # Over all the commit's records, in the snapshot last folded.
+    read_time: int = 0  # Of that snapshot.
+    marked: bool = False  # A record may be unfolded. Only a reconcile clears this.
+
+    sequence: int = 0  # Of the last event recorded.
+    delivered: int = 0  # Every event up to this sequence has reached the topic.
+    following: Following | None = None
+    # The commit has expired, and its documents up to this time, in microseconds, are being deleted.
+    removing_up_to: int | None = None
+
+    def facts(self) -> Facts:
+        return Facts(
+            self.records or (),
+            self.plan,
+            self.proposals,
+            self.has_all_records,
+            dict(self.hindrances),
+        )
+
+    def each_stage(self) -> Iterator[tuple[Stage, StageProgress]]:
+        discovered = (self.discovered,) if self.discovered else ()
+        return zip(self.plan.stages + discovered, self.stages, strict=True)
+
+    def each_job(self) -> Iterator[tuple[JobRule, JobProgress]]:
+        return chain.from_iterable(progress.each_job(s) for s, progress in self.each_stage())
+
+    def required_jobs(self) -> Iterator[tuple[str, JobProgress]]:
+        return ((rule.name, job) for rule, job in self.each_job() if not rule.allow_failure)
+
+    def excusable_jobs(self) -> list[str]:
+        """The failures that a quarantine might excuse, by the normal form of their names."""
+        jobs = () if self.is_frozen else self.required_jobs()
+        return [normal(name) for name, job in jobs if job.is_excusable]
+
+    def any_job_has(self, why: Why) -> bool:
+        return any(job.note and job.has(why) for _, job in self.required_jobs())
+
+    @property
+    def is_planned(self) -> bool:
+        return self.plan != NO_PLAN
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self.is_planned or self.proposals)
+
+    @property
+    def is_obsolete(self) -> bool:
+        """It was proposed, and now heads no open pull request and no live merge group."""
+        return bool(self.proposals) and not any(each.live for each in self.proposals)
+
+    @property
+    def is_confirmed(self) -> bool:
+        """The verdict may be shown on the CI system: it is pending, or a poll has borne it out."""
+        in_doubt = self.following is not None and self.following.is_in_doubt
+        return self.verdict is Verdict.PENDING or not in_doubt
+
+    @property
+    def keeps_its_verdict(self) -> bool:
+        """An obsolete commit does, but a pass only once a poll has borne it out."""
+        return self.is_obsolete and (self.is_confirmed or self.verdict is not Verdict.PASSED)
+
+    @property
+    def needs_a_decision(self) -> bool:
+        """It fails, though nothing has gone wrong: a person must accept or override something."""
+        if self.verdict is not Verdict.FAILED or self.plan.problem or self.has_too_many_jobs:
+            return False
+        failed = [job for _, job in self.required_jobs() if job.state.is_failure]
+        untested = [job for job in failed if job.has(Why.UNTESTED) or job.has(Why.UNREADABLE)]
+        return bool(self.plan.unaccepted) or 0 < len(untested) == len(failed)
+
+    @property
+    def is_flooded(self) -> bool:
+        """There may be unplanned jobs beyond those listed."""
+        return len(self.unplanned) >= limits.UNPLANNED_JOBS or not self.has_all_records
+
+    @property
+    def remaining_jobs(self) -> int:
+        return self._required_states().count(JobState.AWAITED)
+
+    @property
+    def failed_jobs(self) -> int:
+        return sum(map(self._required_states().count, FAILURES))
+
+    def _required_states(self) -> list[JobState]:
+        return [job.state for rule, job in self.each_job() if not rule.allow_failure]
+
+    @property
+    def check_run_id(self) -> int:
+        return self.plan.check_run_id or default_check_run_id(self.commit)
+
+    @property
+    def guard_status(self) -> Status:
+        if self.verdict is not Verdict.PENDING:
+            return Status.SUCCEEDED if self.verdict is Verdict.PASSED else Status.FAILED
+        finished = (j.state is not JobState.AWAITED or j.attempt > 1 for _, j in self.each_job())
+        return Status.IN_PROGRESS if any(finished) else Status.NEW
+
+    @property
+    def milestone(self) -> tuple[object, ...]:
+        """Changes a handful of times in a guard's life, however many jobs it has."""
+        failed, is_waiting = self.failed_jobs, self.remaining_jobs > 0
+        # The discovered stage grows with every job, which is no news.
+        stages = [(p.state, s is self.discovered or len(p.jobs)) for s, p in self.each_stage()]
+        notes = {
+            job.note.why
+            for _, job in self.required_jobs()
+            if job.note and job.note_applies and (job.is_paused or self.verdict is Verdict.FAILED)
+        }
+        of_plan = self.plan.problem, self.plan.gate_changes, self.has_too_many_jobs
+        outside = self.verdict is Verdict.PASSED and bool(self.failed_outside)
+        standing = of_plan, self.is_obsolete, self.is_unguarded, sorted(notes), outside
+        return self.verdict, stages, min(failed, 1) if is_waiting else failed, is_waiting, standing
+
+    def has_news_since(self, earlier: "PresubmitGuard") -> bool:
+        return self.sequence != earlier.sequence or self.milestone != earlier.milestone
+
+    @property
+    def deadline(self) -> int | None:
+        """When the next wait runs out."""
+        if self.is_obsolete:
+            return None
+        jobs = (
+            job.deadline(rule) for rule, job in self.each_job() if job.state is JobState.AWAITED
+        )
+        lists = (
+            progress.since + stage.timeout_ms
+            for stage, progress in self.each_stage()
+            if progress.since is not None and progress.state is StageState.RUNNING
+        )
+        return _earliest(*jobs, *lists)
+
+    @property
+    def poll_due(self) -> int | None:
+        """When to ask the CI system for what its webhooks may not have brought."""
+        if (following := self.following) is None:
+            return None
+        if following.is_in_doubt:
+            return 0
+        quiet_ms = following.polled - self.updated
+        is_open = self.verdict is Verdict.PENDING or following.awaits_a_run
+        if not (is_open and self.is_planned) or self.is_obsolete or quiet_ms > _LONGEST_WATCH_MS:
+            return following.poll_at
+        # Each wait is as long as the silence so far, so a guard that hangs costs few calls.
+        wait_ms = min(max(quiet_ms, _QUIET_MS[0]), _QUIET_MS[1])
+        deadline = self.deadline
+        return _earliest(
+            following.poll_at,
+            max(following.polled, self.updated) + wait_ms,
+            deadline if deadline and deadline > following.polled else None,
+        )
+
+    def polling_again(self, time: int) -> "PresubmitGuard":
+        following = self.following or Following()
+        return replace(
+            self, following=replace(following, poll_at=max(following.poll_at or 0, time))
+        )
+
+    @property
+    def follow_due(self) -> int | None:
+        owed = self.following.due if self.following else None
+        return self.poll_due if owed is None else owed
+
+    @property
+    def due(self) -> int | None:
+        """When the sweep must wake this guard if nothing else has."""
+        if self.marked or self.delivered < self.sequence:
+            return 0
+        return _earliest(self.deadline, self.follow_due)
+
+
+def default_check_run_id(commit: Commit) -> int:
+    return int(digest(commit.key)[:13], 16)  # 52 bits, so that JavaScript reads it exactly.
+
+
+def _earliest(*times: int | None) -> int | None:
+    return min((time for time in times if time is not None), default=None)
+
+
+def counted_status(rule: JobRule, job: JobProgress) -> Status:
+    """A job's status as it counts towards the verdict."""
+    if job.state is JobState.PASSED:
+        return job.status
+    if job.state is JobState.AWAITED:
+        return Status.NEW if job.is_unreported else job.status
+    if job.state in (JobState.OVERRIDDEN, JobState.QUARANTINED) or rule.allow_failure:
+        return Status.NEUTRAL
+    if job.state is JobState.FAILED and job.status.is_final:
+        return Status.FAILED if job.status is Status.SKIPPED else job.status
+    return Status.INFRA_FAILURE
+
+
+def awaited_now(guard: PresubmitGuard) -> list[str]:
+    """The jobs that the stage whose turn it is still waits for."""
+    return [
+        name
+        for name, job in guard.required_jobs()
+        if job.state is JobState.AWAITED and job.since is not None
+    ]

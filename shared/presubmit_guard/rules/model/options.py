@@ -1,0 +1,45 @@
+"""A job's options from a plan's `rules`, which go by patterns of job names."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import asdict, replace
+
+from presubmit_guard.rules.model.plan import JobRule, Options
+from presubmit_guard.rules.text import normal
+
+
+def matches(pattern: str, name: str) -> bool:
+    """`*` stands for any text. Nothing else is special, as names are full of brackets."""
+    first, *rest = normal(pattern).split("*")
+    if not rest:
+        return name == first
+    if not (name.startswith(first) and name[len(first) :].endswith(rest[-1])):
+        return False
+    at, end = len(first), len(name) - len(rest[-1])
+    for part in rest[:-1]:
+        if (at := name.find(part, at, end)) < 0:
+            return False
+        at += len(part)
+    return True
+
+
+def with_options(rule: JobRule, options: Iterable[Options]) -> JobRule:
+    """A later one wins."""
+    for each in options:
+        if matches(each.jobs, normal(rule.name)):
+            given = {name: value for name, value in asdict(each).items() if value is not None}
+            del given["jobs"]
+            rule = replace(rule, **given)
+    return rule
+
+
+def stricter(rule: JobRule, other: JobRule) -> JobRule:
+    return replace(
+        rule,
+        allow_failure=rule.allow_failure and other.allow_failure,
+        allow_skip=rule.allow_skip and other.allow_skip,
+        skip_clears=rule.skip_clears and other.skip_clears,
+        retry_on=rule.retry_on if rule.retry_on == other.retry_on else "infra",
+        never_quarantine=rule.never_quarantine or other.never_quarantine,
+        max_attempts=min(rule.max_attempts, other.max_attempts),
+    )

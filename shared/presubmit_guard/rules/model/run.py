@@ -1,0 +1,164 @@
+"""The records of a workflow run and of its jobs, as GitHub told of them.
+
+They hold facts and no judgement. Two accounts of one thing merge alike in either order.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+
+from msgspec.structs import replace
+
+from presubmit_guard.rules import limits
+from presubmit_guard.rules.model.status import Status
+from presubmit_guard.rules.model.stored import Stored
+from presubmit_guard.rules.text import cut, normal
+
+UNKNOWN_BASE = ""
+_LONGEST_NAME = 100
+_CUT = "..."
+
+
+class Phase(IntEnum):
+    RUNNING = 0
+    AWAITING_APPROVAL = 1
+    ENDED = 2
+    SEALED = 3  # Ended, and all its jobs are stored. Only this proves that no more are coming.
+
+
+class RunAttempt(Stored, frozen=True, array_like=True):
+    number: int
+    started: int
+    updated: int
+    phase: Phase = Phase.RUNNING
+    conclusion: Status | None = None
+
+
+class DeclaredJob(Stored, frozen=True, array_like=True):
+    """A job in a workflow file."""
+
+    name: str  # As written, such as `test (${{ matrix.os }})`.
+    needs: tuple[int, ...] = ()  # Places in the file's list of jobs.
+
+
+class Run(Stored, frozen=True, array_like=True, tag="run"):
+    id: int
+    revision: int = 0
+    workflow_id: int = 0
+    path: str = ""
+    event: str = ""
+    branch: str = ""
+    created: int = 0
+    attempts: tuple[RunAttempt, ...] = ()  # Lowest first.
+    names: tuple[str, ...] = ()  # Of its workflow, the most trusted first.
+    declared: tuple[DeclaredJob, ...] = ()  # Empty if the file could not be read.
+    # The branches that the commit was proposed to when the run was created. None: not asked.
+    bases: tuple[str, ...] | None = None
+
+    @property
+    def key(self) -> tuple[str | int, ...]:
+        return (self.id,)
+
+    @property
+    def file(self) -> tuple[int, str]:
+        """With the id, because a ruleset's workflow may share its path with one of ours."""
+        return self.workflow_id, self.path
+
+    def attempt(self, number: int) -> RunAttempt | None:
+        return next((each for each in self.attempts if each.number == number), None)
+
+    def brief(self) -> "Run":
+        return self
+
+    def merged(self, told: "Run") -> "Run":
+        attempts = {each.number: each for each in self.attempts}
+        for each in told.attempts:
+            attempts[each.number] = max(attempts.get(each.number, each), each, key=_progress)
+        return replace(
+            self if self.attempts else told,
+            created=min(self.created or told.created, told.created),
+            attempts=tuple(attempts[number] for number in sorted(attempts)),
+            names=tuple(dict.fromkeys(self.names + told.names)),
+            declared=self.declared or told.declared,
+            bases=told.bases if self.bases is None else self.bases,
+        )
+
+
+def _progress(attempt: RunAttempt) -> tuple[int, int, bool]:
+    """An approval comes and goes, so only the time says which account is the later."""
+    ended = attempt.phase if attempt.phase >= Phase.ENDED else 0
+    return ended, attempt.updated, attempt.phase is Phase.RUNNING
+
+
+class RunExecution(Stored, frozen=True, array_like=True):
+    attempt: int
+    id: int
+    status: Status
+    started: int | None = None  # None if it was cancelled before a runner took it.
+    ended: int | None = None
+    # A skip seen in a list of the attempt's jobs, so every job that ended before it is stored.
+    listed: bool = False
+    url: str | None = None
+    queued: int | None = None
+
+
+class RunJob(Stored, frozen=True, array_like=True, tag="run job"):
+    """All that ran under one name in one run: its attempts, and any twins."""
+
+    run_id: int
+    name: str  # Without its workflow's name, and in its normal form.
+    revision: int = 0
+    executions: tuple[RunExecution, ...] = ()
+
+    @property
+    def key(self) -> tuple[str | int, ...]:
+        return self.run_id, self.name
+
+    def brief(self) -> "RunJob":
+        return replace(
+            self, executions=tuple(replace(e, url=None, queued=None) for e in self.executions)
+        )
+
+    def merged(self, told: "RunJob") -> "RunJob":
+        executions = {(each.attempt, each.id): each for each in self.executions}
+        for each in told.executions:
+            old = executions.get((each.attempt, each.id), each)
+            ahead = each if each.status.rank >= old.status.rank else old
+            executions[each.attempt, each.id] = replace(ahead, listed=old.listed or each.listed)
+        kept = sorted(executions)[-limits.EXECUTIONS_IN_RUN :]
+        return replace(self, executions=tuple(executions[each] for each in kept))
+
+
+def attempt_ref(run_id: int, number: int) -> str:
+    return f"github/{run_id}/{number}"
+
+
+def run_of(ref: str) -> int:
+    return int(ref.split("/")[1])
+
+
+def workflow_names(runs: Iterable[Run]) -> dict[tuple[int, str], list[str]]:
+    """What a plan may call each workflow file: any name that its runs gave it, or its path."""
+    names: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
+    for run in sorted(runs, key=lambda run: run.id):
+        names[run.file] += run.names
+    return {file: list(dict.fromkeys([*known, file[1]])) for file, known in names.items()}
+
+
+def job_name(workflow: str, job: str) -> str:
+    """What an Actions job is called where no plan names it, and as a task."""
+    return normal(cut(f"{workflow} / {job}", limits.NAME_BYTES))
+
+
+def readings(name: str) -> Iterator[tuple[str, str]]:
+    """Each way to take `<workflow> / <job>` apart, with the job's name cut as GitHub cuts it."""
+    parts = name.split(" / ")
+    for at in range(1, len(parts)):
+        job = " / ".join(parts[at:])
+        if len(job) > _LONGEST_NAME:
+            job = job[: _LONGEST_NAME - len(_CUT)] + _CUT
+        yield " / ".join(parts[:at]), job
+
+
+def is_cut(name: str) -> bool:
+    return len(name) == _LONGEST_NAME and name.endswith(_CUT)

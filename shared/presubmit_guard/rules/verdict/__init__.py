@@ -1,0 +1,1 @@
+"""From how each job stands to the verdict: retries, excuses, clocks, stages and the fold."""

@@ -1,0 +1,40 @@
+"""A workflow run on a guarded branch, as a commit of that branch and its tasks."""
+
+from collections.abc import Sequence
+
+from presubmit_guard.rules import limits
+from presubmit_guard.rules.actions.attempt import attempts_of
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.run import Run, RunJob, job_name
+from presubmit_guard.rules.model.status import Status
+from presubmit_guard.tasks.task import BranchCommit, TaskKey, TaskReport
+
+
+def place_of(commit: Commit, run: Run) -> BranchCommit:
+    """GitHub's times are in whole seconds, in which a queue can merge twice. Run ids rise."""
+    ms, tie = divmod(run.id % 1_000_000, 1000)
+    return BranchCommit(commit=commit, branch=run.branch, time=run.created + ms, tie=tie)
+
+
+def task_reports(place: BranchCommit, run: Run, jobs: Sequence[RunJob]) -> list[TaskReport]:
+    """A task's attempt is its run's. A job that a partial re-run only carries over has none."""
+    title = run.names[0] if run.names else run.path
+    apart_on, reports = run.branch if place.is_apart else None, []
+    for attempt in attempts_of(run, jobs):
+        for name, twins in attempt.jobs.items() if attempt.fact.number <= limits.ATTEMPTS else ():
+            worst = max(twins, key=lambda each: each.status.rank)
+            has_begun = worst.status not in (Status.NEW, Status.SKIPPED)
+            is_forgiven = worst.status.is_failure and attempt.fact.conclusion is Status.SUCCEEDED
+            reports.append(
+                TaskReport(
+                    key=TaskKey(place.commit, job_name(title, name), attempt.fact.number, apart_on),
+                    branch=run.branch,
+                    status=worst.status,
+                    queue_time=worst.queued,
+                    start_time=worst.started if has_begun else None,
+                    end_time=worst.ended,
+                    url=worst.url,
+                    bringup=is_forgiven,  # It has `continue-on-error`, so it counts apart too.
+                )
+            )
+    return reports

@@ -1,0 +1,144 @@
+"""One attempt of a post-merge build. Every change raises `revision_id` by one."""
+
+from collections.abc import Iterable
+from operator import attrgetter
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.model.status import Receipt, Status
+from presubmit_guard.rules.model.stored import Stored
+from presubmit_guard.rules.text import digest
+
+
+class TaskKey(Struct, frozen=True):
+    commit: Commit
+    name: str
+    attempt: int = 1
+    apart_on: str | None = None  # The branch of a task that `is_apart`.
+
+    @property
+    def id(self) -> str:
+        branch = [self.apart_on] if self.apart_on else []
+        return digest(self.commit.repo, self.commit.sha, self.name, self.attempt, *branch)
+
+
+class Task(Stored, frozen=True, kw_only=True):
+    name: str
+    sha: str
+    attempt: int
+    status: Status
+    revision_id: int
+    create_time: int
+    bringup: bool
+    test_flaky: bool
+    start_time: int | None = None
+    end_time: int | None = None
+    build_number: int | None = None
+    url: str | None = None
+    branch: str | None = None  # That of its Actions run. No other branch's tree shows the task.
+    is_apart: bool = False  # The commit reached another branch first, so only a tree shows it.
+    deleted: bool = False  # A tombstone. It is stored and cached, and never served.
+
+
+class BranchCommit(Stored, frozen=True, kw_only=True):
+    commit: Commit
+    branch: str
+    time: int  # When it reached the branch. Its own dates survive a rebase, so they order nothing.
+    is_stated: bool = False  # A caller gave `time`. Otherwise it is that of the first build.
+    tie: int = 0  # Orders commits of the same time.
+    message: str = ""
+    author: str = ""
+    avatar_url: str = ""
+    is_apart: bool = False  # The commit was stored on another branch first.
+
+    @property
+    def place(self) -> int:
+        return self.time * 1000 + self.tie
+
+    def merged(self, told: "BranchCommit") -> "BranchCommit":
+        first = min(self, told, key=lambda each: (not each.is_stated, each.place))
+        return replace(
+            first,
+            is_apart=self.is_apart,
+            message=self.message or told.message,
+            author=self.author or told.author,
+            avatar_url=self.avatar_url or told.avatar_url,
+        )
+
+
+class NewTask(Struct, frozen=True, kw_only=True):
+    key: TaskKey
+    status: Status = Status.NEW
+    bringup: bool = False
+
+
+class TaskReport(Struct, frozen=True, kw_only=True):
+    key: TaskKey
+    status: Status
+    start_time: int | None = None
+    end_time: int | None = None
+    build_number: int | None = None
+    test_flaky: bool = False
+    url: str | None = None
+    bringup: bool = False
+    queue_time: int | None = None  # When CI queued it, if the report says.
+    branch: str | None = None  # See `Task.branch`.
+    on_branch: BranchCommit | None = None
+
+
+def create(new: NewTask, now: int) -> Task:
+    return Task(
+        name=new.key.name,
+        sha=new.key.commit.sha,
+        attempt=new.key.attempt,
+        status=new.status,
+        revision_id=1,
+        create_time=now,
+        bringup=new.bringup,
+        test_flaky=False,
+        is_apart=bool(new.key.apart_on),
+    )
+
+
+def fill_in(old: Task | None, new: Task) -> Task:
+    """A task that exists only gains `bringup`, which the report that made it did not know."""
+    if old is None:
+        return new
+    return _revised(old, replace(old, bringup=True)) if new.bringup and not old.deleted else old
+
+
+def apply_report(task: Task | None, report: TaskReport, now: int) -> tuple[Task, Receipt]:
+    old = task or create(NewTask(key=report.key), min(now, report.queue_time or now))
+    if old.deleted:
+        return old, Receipt.STALE
+    behind = report.status.rank < old.status.rank
+    details = {
+        field: value
+        for field in ("start_time", "end_time", "build_number", "url", "branch")
+        if (value := getattr(report, field)) is not None
+        and not (behind and getattr(old, field) is not None)
+    }
+    status = old.status if behind else report.status
+    flaky, bringup = old.test_flaky or report.test_flaky, old.bringup or report.bringup
+    new = replace(old, status=status, test_flaky=flaky, bringup=bringup, **details)
+    if behind:
+        return _revised(task, new), Receipt.STALE
+    return _revised(task, new), Receipt.DUPLICATE if new == task else Receipt.APPLIED
+
+
+def delete(task: Task | None, key: TaskKey, now: int) -> Task:
+    """A task that does not exist yet gets a tombstone too: its creation may be on its way."""
+    return _revised(task, replace(task or create(NewTask(key=key), now), deleted=True))
+
+
+def newest_first(tasks: Iterable[Task]) -> tuple[Task, ...]:
+    """As they are served: ties are in order of name, and tombstones are left out."""
+    served = (task for task in tasks if not (task.deleted or task.is_apart))
+    by_name = sorted(served, key=attrgetter("name"))
+    return tuple(sorted(by_name, key=attrgetter("create_time", "attempt"), reverse=True))
+
+
+def _revised(old: Task | None, new: Task) -> Task:
+    return new if old is None or new == old else replace(new, revision_id=old.revision_id + 1)

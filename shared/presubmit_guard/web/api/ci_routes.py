@@ -1,0 +1,70 @@
+"""The routes at which CI systems deliver. Each is answered once its delivery is safe."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec import Struct
+from werkzeug import Request
+
+from presubmit_guard.errors import Forbidden
+from presubmit_guard.gate.ingest import Ingest
+from presubmit_guard.integrations.notices import Notices
+from presubmit_guard.integrations.system import (
+    CiSystem,
+    Delivery,
+    Ignored,
+    JobReport,
+    Notice,
+)
+from presubmit_guard.tasks.service import TaskService
+from presubmit_guard.tasks.task import TaskReport
+from presubmit_guard.web.http.access import Role
+from presubmit_guard.web.http.route import Call, Route, read_body
+
+
+class Received(Struct, frozen=True, omit_defaults=True):
+    outcome: str
+    detail: str | None = None
+
+
+def _role(system: CiSystem) -> Role:
+    return Role.ANYONE if system.is_signed else Role.REPORTER
+
+
+class CiRoutes:
+    def __init__(
+        self, systems: Sequence[CiSystem], ingest: Ingest, tasks: TaskService, notices: Notices
+    ) -> None:
+        self._systems = systems
+        self._ingest = ingest
+        self._tasks = tasks
+        self._notices = notices
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("POST", path, _role(system), Request, partial(self._receive, system))
+            for system in self._systems
+            for path in system.paths
+        ]
+
+    def _receive(self, system: CiSystem, call: Call, request: Request) -> tuple[Received, int]:
+        parsed = system.parse(
+            Delivery(request.path, request.headers.get, partial(read_body, request))
+        )
+        if isinstance(parsed, JobReport | TaskReport):
+            commit = parsed.commit if isinstance(parsed, JobReport) else parsed.key.commit
+            if not call.caller.may(_role(system), commit.repo):
+                # Without its name, which may have come from a private default.
+                raise Forbidden(request.path, "needs the role reporter on this build's repository")
+        match parsed:
+            case Ignored():
+                return Received("ignored", parsed.cause), 200
+            case Notice():
+                self._notices.put(parsed)
+                return Received("accepted"), 202
+            case JobReport():
+                return Received(
+                    self._ingest.mark_conclusion(parsed.commit, [parsed.report])[0].outcome
+                ), 200
+            case _:
+                return Received(self._tasks.report_task(parsed)[0]), 200

@@ -1,0 +1,116 @@
+"""The routes about a job across a repository's commits: its quarantine and its health."""
+
+import math
+from typing import Annotated
+
+from msgspec import Meta, Struct, convert
+
+from presubmit_guard.clock import Clock
+from presubmit_guard.errors import BadInput
+from presubmit_guard.fields import InRepo, Name
+from presubmit_guard.gate.quarantining import Quarantining
+from presubmit_guard.insights.health import Health
+from presubmit_guard.insights.names import JobNames
+from presubmit_guard.insights.totals import JobHealth
+from presubmit_guard.rules import limits
+from presubmit_guard.rules.patterns import path_filter
+from presubmit_guard.rules.text import bounded, cut, normal
+from presubmit_guard.rules.verdict.quarantine import Quarantine
+from presubmit_guard.web.http.access import Role
+from presubmit_guard.web.http.route import Call, Route
+
+
+class ReleaseJob(InRepo, frozen=True, kw_only=True):
+    job_name: Name
+
+
+class QuarantineJob(ReleaseJob, frozen=True, kw_only=True):
+    reason: str
+    hours: Annotated[float, Meta(gt=0, description="At most 720, which is 30 days.")] = 72
+    except_paths: Annotated[tuple[Name, ...], Meta(max_length=limits.EXCEPT_PATHS)] = ()
+
+
+class QuarantineView(Struct, frozen=True, kw_only=True):
+    job_name: str
+    by: str
+    reason: str
+    since: int
+    until: int
+    except_paths: tuple[str, ...]
+
+    @classmethod
+    def of(cls, quarantine: Quarantine) -> "QuarantineView":
+        return convert(quarantine, cls, from_attributes=True)
+
+
+class QuarantineList(Struct, frozen=True):
+    quarantines: list[QuarantineView]
+
+
+class Released(Struct, frozen=True):
+    job_name: str
+
+
+class GetJobHealth(InRepo, frozen=True, kw_only=True):
+    days: Annotated[int, Meta(ge=1, le=limits.HEALTH_DAYS)] = 14
+
+
+class HealthList(Struct, frozen=True):
+    jobs: list[JobHealth]
+
+
+class JobRoutes:
+    def __init__(
+        self, quarantining: Quarantining, names: JobNames, health: Health, clock: Clock
+    ) -> None:
+        self._quarantining = quarantining
+        self._names = names
+        self._health = health
+        self._clock = clock
+
+    def routes(self) -> list[Route]:
+        public = "/api/public"
+        return [
+            Route("POST", "/api/quarantine-job", Role.ADMIN, QuarantineJob, self.quarantine_job),
+            Route("POST", "/api/release-job", Role.ADMIN, ReleaseJob, self.release_job),
+            Route("GET", f"{public}/get-quarantine", Role.READER, InRepo, self.get_quarantine),
+            Route(
+                "GET", f"{public}/get-job-health", Role.READER, GetJobHealth, self.get_job_health
+            ),
+        ]
+
+    def quarantine_job(self, call: Call, body: QuarantineJob) -> QuarantineView:
+        """Excuse a job's failures across the repository for a time. It is still awaited."""
+        repo, now = body.repository(call.default_repo), self._clock.now_ms()
+        if body.hours > limits.QUARANTINE_HOURS:
+            limit = f"30 days ({limits.QUARANTINE_HOURS} hours)"
+            raise BadInput("hours", f"is {body.hours:g}, and a quarantine lasts at most {limit}")
+        paths = tuple(bounded("except_paths", each.strip()) for each in body.except_paths)
+        path_filter("except_paths", paths)
+        new = Quarantine(
+            job_name=normal(bounded("job_name", body.job_name)),
+            by=cut(call.caller.name, limits.NAME_BYTES),
+            reason=bounded("reason", body.reason.strip(), limits.REASON_BYTES),
+            since=now,
+            until=now + math.ceil(body.hours * 3_600_000),
+            except_paths=paths,
+        )
+        self._names.require(repo, new.job_name)
+        self._quarantining.start(repo, new)
+        return QuarantineView.of(new)
+
+    def release_job(self, call: Call, body: ReleaseJob) -> Released:
+        """End a job's quarantine. What it has excused stays excused."""
+        name, by = normal(bounded("job_name", body.job_name)), call.caller.name
+        repo = body.repository(call.default_repo)
+        self._quarantining.release(repo, name, cut(by, limits.NAME_BYTES))
+        return Released(name)
+
+    def get_quarantine(self, call: Call, query: InRepo) -> QuarantineList:
+        """The quarantines in force, in order of name."""
+        found = self._quarantining.in_force(query.repository(call.default_repo))
+        return QuarantineList(list(map(QuarantineView.of, found)))
+
+    def get_job_health(self, call: Call, query: GetJobHealth) -> HealthList:
+        """Each job's failures, flakes and times over the last days, in order of name."""
+        return HealthList(self._health.of_jobs(query.repository(call.default_repo), query.days))

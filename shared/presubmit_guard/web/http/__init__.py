@@ -1,0 +1,1 @@
+"""What every request passes through: routing, roles, the strangers' budget and errors."""
