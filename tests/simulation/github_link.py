@@ -121,13 +121,8 @@ class Link:
 
         return self._faults.call(("github", method, path), run, "timeout", requests.Timeout)
 
-    def hidden_since(self, time, work_began):
-        """The attempts that stale answers may have hidden, or None if there was no such answer."""
-        if self._stale[0] < time:
-            return None
-        of_jobs = (each for each in self.news if each.kind == "workflow_job")
-        known = {each.attempt for each in of_jobs if each.time < time or each.heard < work_began}
-        return {each.attempt for each in self.news if each.time >= time} - known - {None}
+    def was_stale_since(self, time):
+        return self._stale[0] >= time
 
     def _stale_records(self, now):
         """For a while, some of GitHub's servers answer from one moment in the past."""

@@ -1,135 +1,174 @@
-"""Those who act on GitHub: the runners, and the people around one pull request."""
+"""The people and bots around one pull request."""
 
 from contextlib import suppress
 from functools import partial
 
-from tests.simulation.github_verdict import FAILED, PASSED, TIMED_OUT
-from tests.simulation.repository import MAIN, RELEASE, WEAK
-from tests.support.github import Refused
+from tests.simulation.shapes import BOT, LABELS, MAIN, RELEASE, WEAK
+from tests.simulation.truth import PASSES, STOPPED
+from tests.support.github import CHECK, Refused, workflow_path
+from tests.support.github.site import OWNER
 
-_MOST_RUNS = 6
-
-
-class Runners:
-    """They take each run forwards, a step every few seconds, whoever started it."""
-
-    def __init__(self, seed, hub, repository, failure_rate):
-        self._seed, self._hub, self._rng = seed, hub, seed.rng
-        self._conditional = repository.conditional
-        self._failure_rate = failure_rate
-        self._busy = set()
-        self._skips = {}  # By run and job, since a re-run evaluates an `if` the same way.
-        self.skip_all = set()  # Runs in which every condition is false.
-
-    def take_runs(self):
-        for run in self._hub.actions.runs.values():
-            if run.status in ("queued", "in_progress") and run.id not in self._busy:
-                self._busy.add(run.id)
-                self._seed.scheduler.spawn(f"runner {run.id}", "github", partial(self._work, run))
-
-    def _work(self, run):
-        pace_ms = self._rng.choice([2000, 6000])
-        while True:
-            self._seed.scheduler.pause(500 + self._rng.randrange(pace_ms))
-            if run.status not in ("queued", "in_progress"):
-                break
-            with self._hub.site.step():  # One, or GitHub's clock would run ahead.
-                self._seed.scheduler.note("CI", repr(run), self._step(run))
-            self._seed.changed()
-        self._busy.remove(run.id)
-
-    def _step(self, run):
-        rng = self._rng
-        if not (ready := run.ready):
-            run.end()
-            return f"ends: {run.conclusion}"
-        leg = rng.choice(ready)
-        if self._is_skipped(run, leg.key):
-            run.skip(leg)
-            return f"skips {leg}"
-        if run.jobs.get(leg, {}).get("status") != "in_progress":
-            for each in run.workflow.jobs[leg.key].legs:  # A matrix expands all at once.
-                if each not in run.jobs:
-                    run.queue(each)
-            run.begin(leg)
-            return f"begins {leg}"
-        fails = rng.random() < self._failure_rate
-        conclusion = rng.choice([FAILED, FAILED, TIMED_OUT]) if fails else PASSED
-        run.finish(leg, conclusion)
-        return f"finishes {leg}: {conclusion}"
-
-    def _is_skipped(self, run, key):
-        needs = run.workflow.jobs[key].needs
-        if any(job["conclusion"] != "success" for leg, job in run.jobs.items() if leg.key in needs):
-            return True  # It was re-run without the job that it needs.
-        if (run.id, key) not in self._skips:
-            is_conditional = (run.workflow.path, key) in self._conditional
-            is_false = run.id in self.skip_all or (is_conditional and self._rng.random() < 0.3)
-            self._skips[run.id, key] = is_false
-        return self._skips[run.id, key] and not any(leg.key == key for leg in run.jobs)
+UNGUARDED_CHECK = f"{CHECK} (unguarded branch)"
+RERUN = "Re-run failed"
+_MOST_RUNS = 7
 
 
 class People:
-    def __init__(self, seed, hub, runners):
-        self._seed, self._hub, self._runners, self._rng = seed, hub, runners, seed.rng
+    def __init__(self, seed, truth, runners, repository):
+        self._seed, self._hub, self._rng = seed, seed.hub, seed.rng
+        self._truth, self._runners, self._repository = truth, runners, repository
         self.pull = None
-
-    def open(self, changes):
-        base = self._rng.choices([MAIN, RELEASE, WEAK], [16, 1, 1])[0]
-        quiet = self._rng.random() < 0.03  # No workflow starts, so only a deadline ends the wait.
-        self._hub.push("topic", changes, quiet=quiet)
-        self._seed.changed()
-        self._seed.scheduler.pause(self._rng.choice([1, 3000]))
-        self.pull = self._hub.open_pull_request(base=base, quiet=quiet)
-        self._seed.scheduler.note("CI", "opens into", base)
-        self._seed.changed()
-
-    def act(self):
-        pull, runs = self.pull, list(self._hub.actions.runs.values())
-        choices = {self.rerun: 3, self.cancel: 1, self.press: 3, self.override: 1}
-        if pull.is_open and len(runs) < _MOST_RUNS:
-            choices |= {self.label: 5, self.dispatch: 1, self.push: 2, self.retarget: 3}
-            choices |= {self.close: 2, self.merge: 6 if pull.group else 1}
-            choices |= {self.dequeue: 1} if pull.group else {self.enqueue: 2}
-        elif not (pull.is_open or pull.is_merged):
-            choices[self.reopen] = 12
-        [action] = self._rng.choices(list(choices), list(choices.values()))
-        self._seed.scheduler.note("CI", action.__name__)
-        with suppress(Refused):
-            action()
-        self._seed.changed()
+        self._lower = self._second = None  # The layer beneath it, and another of its commit.
 
     @property
     def sha(self):
         """The commit that people are looking at."""
         return self.pull.group.sha if self.pull.group else self.pull.sha
 
-    def label(self):
-        before = set(self._hub.actions.runs)
-        self.pull.label()
-        if self._rng.random() < 0.4:
-            self._runners.skip_all |= self._hub.actions.runs.keys() - before
+    def open(self, changes):
+        rng, hub = self._rng, self._hub
+        base = rng.choices([MAIN, RELEASE, WEAK, "lower"], [15, 1, 2, 1])[0]
+        owner = "stranger" if base != "lower" and rng.random() < 0.08 else OWNER
+        hub.actions.forks_need_approval = rng.random() < 0.6
+        quiet = rng.random() < 0.03  # No workflow starts, so only a deadline ends the wait.
+        conditions = self._repository.shapes[workflow_path("ci")].depends_on.values()
+        draft = rng.random() < (0.7 if "draft" in conditions else 0.03)
+        if base == "lower":
+            self._lower = hub.open_pull_request(["lower.txt"], branch=base, quiet=True)
+        author = BOT if "actor" in conditions and rng.random() < 0.4 else "octocat"
+        with hub.acting(author):
+            start = base if self._lower else MAIN
+            hub.push("topic", changes, start=start, owner=owner, quiet=quiet)
+        self._then(rng.choice([1, 3000]))
+        with hub.acting(author):
+            self.pull = hub.open_pull_request(base=base, owner=owner, quiet=quiet, draft=draft)
+        self._seed.scheduler.note("CI", f"{self.pull.author} opens {self.pull.head_key}", base)
+        if self._lower:
+            self._then(rng.choice([100, 3000, 20_000]))
+            hub.stack(self._lower, self.pull)
+        self._seed.changed()
 
-    def dispatch(self):
-        self.pull.start_run("ci", "workflow_dispatch")
+    def act(self):
+        choices = self._choices()
+        [action] = self._rng.choices(list(choices), list(choices.values()))
+        self._seed.scheduler.note("CI", action.__name__)
+        with suppress(Refused):
+            action()
+        self._seed.changed()
+
+    def stop_keeping_it_waiting(self):
+        self.approve()
+        if self.pull.is_open and self.pull.is_draft:
+            self.mark_ready()
+
+    def _choices(self):
+        pull = self.pull
+        choices = {self.rerun: 3, self.cancel: 2, self.press: 2, self.override: 2}
+        if self._unapproved():
+            choices[self.approve] = 30
+        if not pull.is_open:
+            return choices | ({} if pull.is_merged else {self.reopen: 24})
+        if len(self._hub.actions.runs) >= _MOST_RUNS:
+            return choices
+        choices |= {self.label: 12, self.edit_title: 2, self.dispatch: 1, self.push: 3}
+        choices |= {self.close: 2, self.unlabel: 3 * len(pull.labels)}
+        choices |= {self.mark_ready: 25} if pull.is_draft else {self.convert_to_draft: 0.3}
+        shapes = self._repository.shapes
+        for file, action in ("review", self.review), ("once", self.push), ("cleanup", self.close):
+            if workflow_path(file) in shapes:
+                choices[action] = 20
+        if self._second and self._second.is_open:
+            return choices | {self.close_the_second: 6}
+        if self._lower:
+            return choices
+        choices |= {self.retarget: 3 if pull.base == MAIN else 20, self.open_anew: 1}
+        choices |= {self.open_a_second: 3, self.propose_from_a_fork: 1}
+        if not pull.is_draft and pull.base != WEAK:
+            choices |= {self.merge: 6, self.dequeue: 2} if pull.group else {self.enqueue: 3}
+        return choices | ({} if pull.group or pull.is_draft else {self.merge: 0.5})
+
+    def _then(self, pause_ms):
+        self._seed.changed()
+        self._seed.scheduler.pause(pause_ms)
+
+    def _other_base(self):
+        return self._rng.choice([WEAK, RELEASE]) if self.pull.base == MAIN else MAIN
+
+    def _unapproved(self):
+        runs = self._hub.actions.runs.values()
+        held = (run for run in runs if run.conclusion == "action_required")
+        return [
+            run
+            for run in held
+            if run.trigger.number == self.pull.number and run.trigger.event == "pull_request"
+        ]
+
+    # What they do to the pull request.
+
+    def label(self):
+        """A bot often adds two at once."""
+        unused = [name for name in LABELS if name not in self.pull.labels]
+        with self._hub.acting(self._rng.choice([BOT, "octocat"])):
+            for name in self._rng.sample(unused, min(len(unused), self._rng.choice([1, 1, 1, 2]))):
+                self._seed.scheduler.note("CI", self._hub.site.actor, "adds", name)
+                self.pull.label(name)
+
+    def unlabel(self):
+        self.pull.unlabel(self._rng.choice(self.pull.labels))
+
+    def edit_title(self):
+        self.pull.edit_title()
+
+    def mark_ready(self):
+        self.pull.mark_ready()
+
+    def convert_to_draft(self):
+        self.pull.convert_to_draft()
+
+    def review(self):
+        self.pull.review(needs_approval=True)
 
     def push(self):
-        self.pull.push()
+        with self._hub.acting(self.pull.author):
+            self._truth.mended.add(self.pull.push())
 
     def retarget(self):
-        self._seed.oracle.retargeted()
-        base = self.pull.base
-        self.pull.retarget(self._rng.choice([WEAK, WEAK, RELEASE]) if base == MAIN else MAIN)
-        if base == MAIN and self._rng.random() < 0.4:  # To get a run of that branch's workflow.
-            self._seed.changed()
-            self._seed.scheduler.pause(1000)
-            self.label()
+        self.pull.retarget(self._other_base())
+        if self._rng.random() < 0.6:  # That starts no run, so this is the usual way to get one.
+            self._then(1500)
+            self.close()
+            self._then(1500)
+            self.reopen()
 
     def close(self):
         self.pull.close()
 
     def reopen(self):
-        self.pull.reopen()
+        with self._hub.acting(self.pull.author):
+            self.pull.reopen()
+
+    def open_anew(self):
+        self.close()
+        self._then(2000)
+        self.pull = self._open_into(self._other_base())
+
+    def open_a_second(self):
+        self._second = self._open_into(self._other_base())
+
+    def _open_into(self, base):
+        with self._hub.acting(self.pull.author):
+            return self._hub.open_pull_request(base=base, owner=self.pull.owner)
+
+    def propose_from_a_fork(self):
+        """Nobody approves its runs."""
+        self._hub.actions.forks_need_approval = True
+        self._hub.push("copy", to=self.pull.sha, owner="other")
+        self._second = self._hub.open_pull_request(
+            base=self.pull.base, branch="copy", owner="other"
+        )
+
+    def close_the_second(self):
+        self._second.close()
 
     def enqueue(self):
         self.pull.enqueue()
@@ -141,19 +180,47 @@ class People:
         """An admin may, whatever the check says. The base then has a `push` run of that commit."""
         self.pull.merge(fast_forward=self.pull.base == MAIN)
 
+    # What they do to its runs and its check.
+
+    def approve(self):
+        """All of them, and the author's later runs need no approval."""
+        for run in self._unapproved():
+            self._hub.actions.forks_need_approval = False
+            run.approve()
+
+    def dispatch(self):
+        if self.pull.owner == OWNER:
+            self.pull.start_run("ci", "workflow_dispatch")
+
     def rerun(self):
         if ended := [run for run in self._hub.actions.runs.values() if run.has_ended]:
             run = self._rng.choice(ended)
-            one = [partial(run.rerun_job, leg) for leg in run.jobs]
-            self._rng.choice([run.rerun, run.rerun_failed, *one])()
+            self._truth.records[run.id].was_touched = True
+            one = [partial(run.rerun_job, leg) for leg in run.jobs if leg in run.graph.tasks]
+            self._rng.choice([run.rerun, run.rerun_failed, *one[:2]])()
 
     def cancel(self):
-        if running := [run for run in self._hub.actions.runs.values() if not run.has_ended]:
-            self._rng.choice(running).cancel()
+        runs = [run for run in self._hub.actions.runs.values() if not run.has_ended]
+        if runs := [run for run in runs if run not in self._runners.stuck]:
+            run = self._rng.choice(runs)
+            self._truth.records[run.id].was_touched = True
+            running = [leg for leg, job in run.jobs.items() if job["status"] == "in_progress"]
+            run.cancel()
+            for leg in running:
+                if leg in run.graph.conclusions:
+                    self._truth.note(run, leg, STOPPED)
 
     def press(self):
-        if (check := self._hub.check(self.sha)) and check["actions"]:
-            self._hub.press("Re-run failed", self.sha)
+        """Gives whether there was a button."""
+        checks = (self._hub.check(self.sha, name) for name in (CHECK, UNGUARDED_CHECK))
+        for check in sorted(filter(None, checks), key=lambda check: -check["id"]):
+            if any(button["label"] == RERUN for button in check["actions"]):
+                self._hub.press(RERUN, self.sha, check["name"])
+                return True
+        return False
 
     def override(self):
-        self._seed.override(self.sha)
+        turns = (turn for run in self._truth.runs[self.sha] for turn in run.listed.values())
+        jobs = self._repository.jobs
+        failed = [turn.name for turn in turns if turn.how != PASSES and turn.name in jobs]
+        self._seed.override(self.sha, self._rng.choice(failed or list(jobs)))

@@ -1,45 +1,68 @@
-"""A seed of GitHub: one pull request's life in up to three bursts, each followed by rest."""
+"""A seed of GitHub: one pull request's life in up to three bursts, each followed by rest.
 
-import math
+At the end people stop keeping it waiting, and flakes stop. If every job would then pass, one press
+of Re-run must make the check green.
+"""
+
 from collections import defaultdict
 
 from presubmit_guard.errors import Unavailable
 from tests.simulation.deployment import MINUTE_MS, MONTH_MS, RETENTION_DAYS, Refused
-from tests.simulation.github_oracle import GitHubOracle, Override
-from tests.simulation.github_people import People, Runners
-from tests.simulation.promises import check, colour
+from tests.simulation.excuses import Excuses, Override
+from tests.simulation.github_oracle import GitHubOracle, in_words
+from tests.simulation.github_people import UNGUARDED_CHECK, People
+from tests.simulation.github_reruns import Reruns
+from tests.simulation.github_runners import Runners
+from tests.simulation.github_verdict import (
+    AWAITS_PEOPLE,
+    FAILED,
+    UNDER_WAY,
+    UNSTARTED,
+)
+from tests.simulation.promises import check
 from tests.simulation.quarantines import CHANGED_FILE
-from tests.simulation.repository import MAIN, VARIANTS, WEAK, repository
+from tests.simulation.repository import VARIANTS, repository
+from tests.simulation.shapes import MAIN, RELEASE, SITE_FILE, WEAK
+from tests.simulation.truth import FAILS, PASSES, Truth
 from tests.simulation.with_github import WithGitHub
 from tests.support.github import CHECK, workflow_path
 from tests.support.world import Died
 
-UNGUARDED_CHECK = f"{CHECK} (unguarded branch)"
-_CONCLUSIONS = {"passed": "success", "failed": "failure"}
+_SHOWN = {
+    "passed": ["success"],
+    "failed": ["failure", "action_required"],
+    "pending": ["in_progress"],
+}
+_PRESS = "check_run.requested_action"
 
 
 class GitHubSeed(WithGitHub):
     def __init__(self, seed):
-        super().__init__(seed, retention_days=RETENTION_DAYS if seed % 10 == 0 else None)
-        scheduler, hub = self.scheduler, self.hub
-        files = repository(self.rng.randrange(VARIANTS))
+        super().__init__(seed, step_s=0, retention_days=RETENTION_DAYS if seed % 10 == 0 else None)
+        rng, hub, scheduler = self.rng, self.hub, self.scheduler
+        self._files = files = repository(rng.randrange(VARIANTS))
         hub.configure(files.plan_files[MAIN], **files.workflows)
-        for branch, text in files.plan_files.items():
-            scheduler.note("FILE", branch, text)
-            if branch != MAIN:
-                hub.configure(text, branch=branch)
-        scheduler.note("FILE", *files.workflows.values())
+        hub.configure(files.plan_files[RELEASE], branch=RELEASE)
+        hub.configure(f"branches: [{WEAK}]\nstages: []\n", branch=WEAK)
+        hub.actions.codeql_languages = ["python"] * files.has_codeql
+        hub.actions.unstarted = rng.choice(["cancelled", "skipped"])
+        for text in (*dict.fromkeys(files.plan_files.values()), *files.workflows.values()):
+            scheduler.note("FILE", text)
         scheduler.now += 5000
-        self._has_quarantines = self.rng.random() < 0.25
+        self._has_quarantines = rng.random() < 0.25
         self._changes, changed_workflow = {CHANGED_FILE: "Changed"}, None
-        if self._has_quarantines and self.rng.random() < 0.1:
+        if self._has_quarantines and rng.random() < 0.1:
             changed_workflow = workflow_path("ci")
             self._changes[changed_workflow] = files.workflows["ci"] + "\n# Changed"
-        self.oracle = GitHubOracle(hub, files, scheduler, self.quarantines, changed_workflow)
-        failure_rate = 0.5 if self._has_quarantines else self.rng.choice([0.05, 0.2, 0.4])
-        self._runners = Runners(self, hub, files, failure_rate)
-        self._names = [rule.name for rule in files.rules[MAIN]]
-        self._people = People(self, hub, self._runners)
+        if rng.random() < 0.5:
+            self._changes[SITE_FILE] = "Changed"
+        self.truth = truth = Truth(self, files, SITE_FILE in self._changes, self._has_quarantines)
+        scheduler.note("FILE", *map(str, truth.flaws))
+        self._excuses = Excuses(truth, self.quarantines, changed_workflow)
+        self.oracle = GitHubOracle(hub, scheduler, files, truth, self._excuses)
+        self._reruns = Reruns(self.oracle)
+        self._runners = Runners(self, truth, files)
+        self._people = People(self, truth, self._runners, files)
         self._listed_at = defaultdict(dict)  # When each actor last listed a commit's runs.
         self._polled = {}  # Each commit's last poll that was seen through, or else its first.
         self._last_rest = {}  # Each commit's verdict then, and the time.
@@ -50,22 +73,53 @@ class GitHubSeed(WithGitHub):
         rng, scheduler = self.rng, self.scheduler
         for burst in range(rng.choice([1, 1, 1, 1, 2, 2, 3])):
             self.faults.active, self._is_at_rest = True, burst > 0
-            actions = rng.choice([1, 1, 1, 2] if burst else [0, 0, 1, 1, 2, 3])
+            actions = rng.choice([1, 1, 1, 2] if burst else [0, 1, 1, 1, 2, 3])
             scheduler.spawn("people", "github", lambda n=actions: self._act(n))
             if self._has_quarantines:
-                self.quarantines.play(
-                    self._names, rng.randrange(rng.choice([8000, 40_000, 200_000]))
-                )
+                broken = [each.name for each in self.truth.flaws if each.name in self._files.jobs]
+                after_ms = rng.randrange(rng.choice([8000, 40_000, 200_000]))
+                self.quarantines.play([*broken * 6, *self._files.jobs], after_ms)
             scheduler.run_for(rng.randrange(MINUTE_MS))
             self.sweep()
             scheduler.run_for(rng.choice([20_000, MINUTE_MS]))
-            self.come_to_rest()
-            for sha in self.oracle.moments:
-                self._check_at_rest(sha)
-        ending = colour(self.oracle.green_at_rest(self._people.sha))
+            self._rest_and_check()
+            if self._runners.held:
+                self._after(self._runners.release)
+        ending = self._finish()
         if self.settings.retention_days:
             self._lie_for_a_month()
         return ending
+
+    def _finish(self):
+        oracle, people, sha = self.oracle, self._people, self._people.sha
+        self.truth.flake_rate = 0
+        self._runners.release()
+        if AWAITS_PEOPLE in self._kinds_of_doubt(sha):
+            self._after(people.stop_keeping_it_waiting)
+        can_pass = all(case.would_pass() for case in oracle.cases(sha))
+        can_pass &= not self._kinds_of_doubt(sha) & {UNSTARTED, AWAITS_PEOPLE}
+        if can_pass and sha in oracle.proposals.live:
+            if self.ledgers[sha].guard.verdict != "passed":
+                self._after(lambda: check(people.press(), "live", f"{sha[:6]} offers no re-run"))
+            verdict, why = self.ledgers[sha].guard.verdict, oracle.faults(sha) | oracle.doubts(sha)
+            check(verdict == "passed", "live", f"one press has not mended it: {in_words(why)}")
+            return "green"
+        return "red" if oracle.faults(sha) else "either" if oracle.doubts(sha) else "green"
+
+    def _after(self, action):
+        self.scheduler.run_for(2000)
+        self.scheduler.note("CI", "at rest:", action.__name__)
+        action()
+        self.changed()
+        self._rest_and_check()
+
+    def _rest_and_check(self):
+        self.come_to_rest()
+        for sha in self.oracle.moments:
+            self._check_at_rest(sha)
+
+    def _kinds_of_doubt(self, sha):
+        return {each.kind for each in self.oracle.doubts(sha)}
 
     def _lie_for_a_month(self):
         self.scheduler.run_for(MONTH_MS)
@@ -73,14 +127,18 @@ class GitHubSeed(WithGitHub):
             self.sweep_for(2)
         for sha, moments in self.oracle.moments.items():
             is_kept = self.ledgers[sha].guard and self.ledgers[sha].guard.is_planned
-            check(moments[-1].base or not is_kept, "removal", f"{sha[:6]} is obsolete, and stays")
+            check(
+                moments[-1].targets or not is_kept, "removal", f"{sha[:6]} is obsolete, and stays"
+            )
 
     def _act(self, actions):
         if not self._people.pull:
             self._people.open(self._changes)
         for _ in range(actions):
             if not self._is_at_rest:
-                self.scheduler.pause(1000 + self.rng.randrange(self.rng.choice([3000, 20_000])))
+                self.scheduler.pause(
+                    1000 + self.rng.randrange(self.rng.choice([3000, 8000, 20_000]))
+                )
             self._people.act()
             self._is_at_rest = False
 
@@ -92,18 +150,17 @@ class GitHubSeed(WithGitHub):
     def quarantined(self):
         self.oracle.observe()
 
-    def override(self, sha):
-        name, is_at_rest = self.rng.choice(self.oracle.rules(sha)).name, self._is_at_rest
-        overrides, sent = self.oracle.overrides[sha], self.scheduler.now
+    def override(self, sha, name):
+        overrides, sent = self._excuses.overrides[sha], self.scheduler.now
         if name in overrides:
             return
-        overrides[name] = Override(sent, math.inf, False)
+        overrides[name], is_at_rest = Override(sent, False), self._is_at_rest
 
         def send():
             try:
                 self.post("override-job", sha=sha, job_name=name, reason="why")
                 is_certain = is_at_rest and self.last_change == sent
-                overrides[name] = Override(sent, self.scheduler.now, is_certain)
+                overrides[name] = Override(sent, is_certain)
             except Refused:
                 del overrides[name]
             except (Unavailable, Died):
@@ -115,14 +172,13 @@ class GitHubSeed(WithGitHub):
     # What the backends and GitHub tell.
 
     def touched(self, actor, collection):
-        if presses := [each for each in actor.intent or () if each.kind == "check_run"]:
+        if presses := [each for each in actor.intent or () if each.name == _PRESS]:
             # Each delivery of a press is a request.
-            self.oracle.requests.update(sha for each in presses for sha in each.shas)
+            self._reruns.requests.update(sha for each in presses for sha in each.shas)
             actor.intent = [each for each in actor.intent if each not in presses]
 
     def removed(self, sha):
-        pull = self._people.pull
-        check(not (pull.is_open and pull.sha == sha), "removal", "an open pull request's head went")
+        check(sha not in self.oracle.proposals.live, "removal", "an open pull request's head went")
 
     def handled(self, actor):
         super().handled(actor)
@@ -140,9 +196,9 @@ class GitHubSeed(WithGitHub):
         if "/rerun" in path:
             _, kind, id, _ = path.split("/")
             run_id = hub.site.records.jobs[int(id)]["run_id"] if kind == "jobs" else int(id)
-            self.oracle.check_rerun(hub.actions.runs[run_id], since)
+            self._reruns.check_request(hub.actions.runs[run_id], since)
             if is_accepted:
-                self.oracle.spend_rerun(hub.actions.runs[run_id], since)
+                self._reruns.spend(hub.actions.runs[run_id], since)
                 self.changed()
         elif not is_accepted:
             return
@@ -172,51 +228,79 @@ class GitHubSeed(WithGitHub):
             if sha in each.shas and each.time >= min(polled, began) and each.heard >= began
         ]
         since = min(began, polled if link.stale_ms else began, *unheard) - link.stale_ms
-        self.oracle.check_success(sha, since, is_real_name, link.hidden_since(since, began))
+        self.oracle.check_success(sha, since, is_real_name, link.was_stale_since(since))
 
-    def check_that_only_a_deadline_is_awaited(self):
-        oracle = self.oracle
-        for sha, moments in oracle.moments.items():
-            guard = self.ledgers[sha].guard
-            if moments[-1].base and guard and guard.verdict == "pending":
-                never_ran = any(not oracle.counted(sha, rule) for rule in oracle.rules(sha))
-                check(never_ran, 2, f"{sha[:6]} is pending long after its runs have ended")
+    def check_the_wait(self):
+        is_for_people = False
+        for sha in self.oracle.proposals.live:
+            if (guard := self.ledgers[sha].guard) and guard.verdict == "pending":
+                waits = self._may_wait(sha)
+                has_deadline = UNSTARTED in self._kinds_of_doubt(sha)
+                check(waits or has_deadline, 2, f"{sha[:6]} is pending long after its runs ended")
+                is_for_people |= waits
+        return is_for_people
+
+    def _may_wait(self, sha):
+        kinds = self._kinds_of_doubt(sha)
+        is_open = any(not run.live.has_ended for run in self.truth.runs[sha])
+        return bool(kinds & {AWAITS_PEOPLE, UNDER_WAY} or (is_open and kinds))
 
     def _check_at_rest(self, sha):
-        guard, moment = self.ledgers[sha].guard, self.oracle.moments[sha][-1]
-        if moment.base:
+        guard = self.ledgers[sha].guard
+        if sha in self.oracle.proposals.live:
             check(guard and guard.is_planned, 2, f"{sha[:6]} was never planned")
-            self._check_live(sha, guard, moment)
+            check(not guard.is_obsolete, "obsolete", f"{sha[:6]} is taken for obsolete")
+            self._check_verdict(sha, guard.verdict)
+            self._check_what_is_shown(sha, guard.verdict)
         elif guard and guard.is_planned:
             self._check_obsolete(sha, guard)
         if guard and guard.is_planned:
             self.ledgers[sha].check_at_rest()
             self._last_rest[sha] = guard.verdict, self.scheduler.now
 
-    def _check_live(self, sha, guard, moment):
-        verdict, name = guard.verdict, sha[:6]
-        check(not guard.is_obsolete, "obsolete", f"{name} is proposed, and taken for obsolete")
-        check(verdict != "pending", 2, f"{name} is pending for ever")
-        is_right = (verdict == "passed") in self.oracle.green_at_rest(sha)
-        check(is_right, "green" if verdict == "passed" else "red", f"{name} has wrongly {verdict}")
-        shown = self.hub.state_of(sha, UNGUARDED_CHECK if moment.base == WEAK else CHECK)
-        check(shown == _CONCLUSIONS[verdict], "check", f"{name} has {verdict}, and shows {shown}")
-        if moment.base == WEAK and verdict != "passed":
-            check(self.hub.state_of(sha) != "success", "check", f"{name} has kept its green")
-        self.oracle.check_retries_were_sent(sha)
+    def _check_verdict(self, sha, verdict):
+        oracle, name = self.oracle, sha[:6]
+        faults, doubts, cases = oracle.faults(sha), oracle.doubts(sha), oracle.cases(sha)
+        wanted = "red" if faults else "either" if doubts else "green"
+        self.scheduler.note("ORACLE", name, "at rest:", wanted, in_words(faults | doubts))
+        if verdict == "passed":
+            check(not faults, "green", f"{name} has passed: {in_words(faults)}")
+        else:
+            check(faults or doubts, "red", f"{name} is {verdict}, though all is well")
+        kinds, runs = {each.kind for each in faults | doubts}, self.truth.runs[sha]
+        if verdict == "pending":
+            check(self._may_wait(sha), 2, f"{name} is pending for ever")
+            is_over = all(run.live.has_ended for run in runs) and not cases[0].plan.is_named
+            check(not (is_over and FAILED in kinds), 2, f"{name} has failed, and is pending")
+        if verdict == "failed":
+            has_gone_well = all(run.live.conclusion in (None, PASSES) for run in runs)
+            has_gone_well &= all(t.how == PASSES for run in runs for t in run.listed.values())
+            is_early = has_gone_well and UNDER_WAY in kinds and UNSTARTED not in kinds
+            check(not is_early, "red", f"{name} has failed while its jobs are only queued")
+            for turn in (turn for run in runs for turn in run.listed.values()):
+                turn.was_shown_red |= turn.how == FAILS
+        if not kinds & {UNSTARTED, AWAITS_PEOPLE}:
+            self._reruns.check_retries_were_sent(cases[0], verdict == "passed")
+
+    def _check_what_is_shown(self, sha, verdict):
+        is_guarded = self.oracle.is_guarded(self.oracle.moments[sha][-1].targets)
+        shown = self.hub.state_of(sha, CHECK if is_guarded else UNGUARDED_CHECK)
+        check(shown in _SHOWN[verdict], "check", f"{sha[:6]} has {verdict}, and shows {shown}")
+        if verdict != "passed":
+            check(self.hub.state_of(sha) != "success", "check", f"{sha[:6]} has kept its green")
 
     def _check_obsolete(self, sha, guard):
         oracle, name = self.oracle, sha[:6]
         check(guard.is_obsolete, "obsolete", f"{name} is not proposed, and taken for live")
         if guard.verdict == "passed" and not self.link.stale_ms:
-            was_green = any(True in each.green for each in oracle.moments[sha])
+            was_green = not all(each.faults for each in oracle.moments[sha])
             check(was_green, "green", f"{name} has passed, and was never green")
         verdict, time = self._last_rest.get(sha, (None, 0))
-        bases = {each.base for each in oracle.since(sha, time)} - {None}
-        acts = [each.began for each in oracle.counted(sha)]
-        acts += (each.sent for each in oracle.overrides[sha].values())
+        was_proposed = any(each.targets for each in oracle.since(sha, time))
+        acts = [each.began for each in self.truth.runs[sha]]
+        acts += (each.sent for each in self._excuses.overrides[sha].values())
         acts += (each.sent for each in self.quarantines.spells)
         acts += (each.time for each in self.link.news if each.kind == "check_run")
-        acts += (each.time for each in oracle.moments[sha] if each.base)
-        if verdict and (not bases or max(acts) < time):
+        acts += (each.time for each in oracle.moments[sha] if each.targets)
+        if verdict and (not was_proposed or max(acts) < time):
             check(guard.verdict == verdict, "obsolete", f"{name} has not kept its verdict")

@@ -1,229 +1,276 @@
-"""Whether a commit deserves green, from what the simulated runners did and nothing else.
+"""Whether a commit deserves green, from what its jobs really did.
 
-It reads the stand-in's own runs, so it knows what the product can only infer: which jobs were
-carried over, which twin is which, why a job was skipped, and the base that a run was started for.
-Each answer is a set. It has several members only where the rules leave a case open.
+It may be green only if every job that a fresh push would run has passed for this base, and no
+job's last word is a failure, apart from those that are excused. `Case.faults` lists what is wanting.
+
+It must then be green, unless GitHub's own lists leave a reader in doubt. `Case.doubts` lists those
+cases, which are the only ones in which either verdict is accepted.
 """
 
-from dataclasses import dataclass
-from itertools import product
 from typing import NamedTuple
 
-PASSED, FAILED, CANCELLED, RUNNING = "success", "failure", "cancelled", "running"
-SKIPPED = "skipped"  # By its own condition, or that of a job it needs.
-BLOCKED = "blocked"  # Skipped because a job that it needs has failed.
-EXCUSED = "excused"  # Failed under a quarantine.
-TIMED_OUT = "timed_out"  # The conclusion of a failure that `retry_on: infra` retries.
+from tests.simulation.truth import FAILS, PASSES, name_of
+from tests.support.github import CODEQL, HANGS, workflow_path
+
+UNTESTED, FAILED, UNCLEAR = "untested", "failed", "unclear"
+UNSTARTED, AWAITS_PEOPLE, UNDER_WAY = "unstarted", "awaits people", "under way"
+_ONCE = workflow_path("once")  # A push does not start it.
 
 
-class Rule(NamedTuple):
-    """A job of a plan file."""
-
-    name: str
-    path: str  # Of its workflow.
-    legs: tuple  # Two for twins.
-    allow_skip: bool = False
-    allow_failure: bool = False
-    max_attempts: int = 1
-    retry_on: str = "any"
-    never_quarantine: bool = False
+class Problem(NamedTuple):
+    kind: str
+    subject: str
 
 
-@dataclass(eq=False)
-class Attempt:
-    run: object
-    number: int
-    began: int
-    base: str | None  # The pull request's, when the run was first started.
-    jobs: dict  # The stand-in's own, which it goes on changing.
-    carried: frozenset  # The legs that it took over from the attempt before.
-    was_retargeted: bool = False  # Since the run was first started, or just before.
+class Case:
+    """One commit and one thing that it is proposed for."""
 
-    @property
-    def has_ended(self):
-        return self.run.attempt > self.number or self.run.has_ended
+    def __init__(self, oracle, proposal):
+        self._truth, self._excuses = oracle.truth, oracle.excuses
+        self._proposals, self._repository = oracle.proposals, oracle.repository
+        self.proposal, self._sha = proposal, proposal.sha
+        self.plan = oracle.repository.plan(proposal.target)
+        self._runs = [each for each in self._truth.runs[self._sha] if proposal.is_tested_by(each)]
+        alike = (each for each in self._proposals.last[self._sha] if each.base == proposal.base)
+        self._since = min(each.since for each in alike)
+        # Those for an earlier spell on the same base are left out.
+        self.runs = [r for r in self._runs if not r.tree.base or r.created >= self._since]
 
-    @property
-    def was_cancelled(self):
-        return self.run.site.records.runs[self.run.id][self.number - 1]["conclusion"] == CANCELLED
+    def faults(self):
+        found = {
+            Problem(UNTESTED, f"{name} on {tree.event}")
+            for tree, name, leg in self._needed()
+            if not any(map(self._may_suffice, self._turns(tree, name, leg)))
+            if not self._excuses.may_be_overridden(self._sha, name)
+        }
+        found.update(
+            Problem(FAILED, f"{each.name} on {each.run.tree.event}")
+            for each in self._setbacks(self.runs)
+            if each.how in (FAILS, HANGS) and not self.is_summary(each.name)
+            if not (self._may_suffice(each) or any(self._passes_after(each)))
+            if not self._excuses.may_be_overridden(self._sha, each.name)
+        )
+        found.update(
+            Problem(UNSTARTED, name)
+            for name in self._unskippable()
+            if not any(map(self._may_suffice, self._truth.executions[self._sha, name]))
+            if not (self.is_summary(name) or self._excuses.may_be_overridden(self._sha, name))
+        )
+        if self._failed_before_the_push(surely=True):
+            found.add(Problem(UNSTARTED, _ONCE))
+        return found
 
-    @property
-    def ran_a_job(self):
-        return any(self.result(leg) in (PASSED, FAILED) for leg in self.jobs)
+    def doubts(self):
+        """At rest."""
+        found = {*self._unstarted(), *self._waits()}
+        # GitHub does not say which base a run was for, so then no run speaks for another.
+        is_mixed = self._sha in self._proposals.had_two_bases
+        runs = [r for r in self._truth.runs[self._sha] if r.tree.base or r in self.runs]
+        for run in runs if is_mixed else self.runs:
+            found.update(
+                Problem(UNCLEAR, f"{each.name}: {each.how}")
+                for each in self._setbacks([run])
+                if not self._is_surely_excused(each)
+                if is_mixed or not any(self._passes_after(each, surely=True))
+            )
+            found.update(
+                Problem(UNCLEAR, f"{node.key} was cut short in {run.live}")
+                for node in self._cut_short(run)
+                if is_mixed or not self._is_plainly_made_up(run, node)
+            )
+        found.update(
+            Problem(UNCLEAR, f"{name} is not listed as passed")
+            for tree, name, leg in self._needed()
+            if not any(map(self._surely_suffices, self._turns(tree, name, leg)))
+            if not self._excuses.is_overridden(self._sha, name)
+        )
+        return found
 
-    def listed_as(self, leg):
-        unexpanded = self.run.workflow.jobs[leg.key].unexpanded
-        return leg if leg in self.jobs else unexpanded if unexpanded in self.jobs else None
+    def would_pass(self):
+        """Whether every job would pass, and some run calls for each that is needed."""
+        runs = self._truth.runs[self._sha] if self._sha in self._proposals.had_two_bases else ()
+        called_for = {(run.tree, leg) for run in self.runs for leg in run.would_run}
+        return all(map(self._truth.is_sound, [*self.runs, *runs])) and all(
+            (tree, leg) in called_for for tree, _, leg in self._needed()
+        )
 
-    def result(self, leg):
-        """None if the job has no execution of its own in this attempt, or none yet."""
-        listed = self.listed_as(leg)
-        if listed is None:
-            return CANCELLED if self.has_ended else None
-        if listed in self.carried:
-            return None
-        conclusion = self._conclusion(listed)
-        if conclusion != SKIPPED or not (causes := self.causes(leg)):
-            return conclusion
-        return BLOCKED if FAILED in map(self._conclusion, causes) else CANCELLED
+    # What must pass.
 
-    def timed_out(self, leg):
-        return self.result(leg) == FAILED and self.jobs[leg]["conclusion"] == TIMED_OUT
-
-    def _conclusion(self, leg):
-        conclusion = self.jobs[leg]["conclusion"]
-        return FAILED if conclusion == TIMED_OUT else conclusion or RUNNING
-
-    def _needed(self, leg):
-        needed = list(self.run.workflow.jobs[leg.key].needs)
-        for key in needed:
-            needed += self.run.workflow.jobs[key].needs
-        return needed
-
-    def blamed_on_a_twin(self, leg):
-        """How a skip may be read, since GitHub does not say which of two twins the job needs."""
-        names = {other.name for other in self.jobs if other.key in self._needed(leg)}
-        found = {self._conclusion(other) for other in self.jobs if other.name in names}
-        return [BLOCKED] * (FAILED in found) + [CANCELLED] * (CANCELLED in found)
-
-    def causes(self, leg):
-        """The jobs that went wrong among those that it needs, however indirectly."""
-        needed = self._needed(leg)
+    def _needed(self):
+        starts = list(self.proposal.starts)
+        for run in self.runs:  # Whether these start is not up to a pull request's author.
+            if run.tree.event in ("push", "dynamic"):
+                starts.append((run.live.workflow, run.tree, run.would_run))
         return [
-            other
-            for other in self.jobs
-            if other.key in needed and self._conclusion(other) in (FAILED, CANCELLED)
+            (tree, name, leg)
+            for workflow, tree, legs in starts
+            for leg in legs
+            if self.plan.requires(name := name_of(workflow, leg)) and not self.is_summary(name)
         ]
 
+    def _unskippable(self):
+        named = self.plan.rules.items() if self.plan.is_named else ()
+        return [name for name, rule in named if not (rule.allow_skip or rule.allow_failure)]
 
-def may_pass(rule, attempts, base, count_failure=lambda attempt: {FAILED}):
-    """`attempts` are those of the job's workflow that count, in the order that they began.
-    `count_failure` says whether the job's failure in one of them stands, is excused, or either."""
-    lanes = {}
-    for attempt in attempts:
-        lanes.setdefault(attempt.run.trigger.event, []).append(attempt)
-    if not lanes:
-        return {False}
-    results = [_of_twins(rule.legs, lane, base, count_failure) for lane in lanes.values()]
-    return {_passes(rule, each) for each in product(*results)}
+    def is_summary(self, name):
+        job = self._repository.jobs.get(name)
+        return job and job.id == self._repository.shapes[job.path].summary
+
+    def _failed_before_the_push(self, surely):
+        """In a workflow that the push has not started again."""
+        name = "once / run"
+        if name not in self._repository.jobs or not self.plan.requires(name):
+            return False
+        heads = self._proposals.earlier_heads.get(self._sha, ()) if self.proposal.pull else ()
+        if not heads or any(run.path == _ONCE for run in self._runs):
+            return False
+        turns = [each for sha in heads for each in self._truth.executions[sha, name]]
+        if not surely:
+            runs = [run for sha in heads for run in self._truth.runs[sha] if run.path == _ONCE]
+            return not runs or any(run.live.conclusion != PASSES for run in runs) or turns[1:]
+        return (
+            len(turns) == 1
+            and turns[0].was_shown_red
+            and turns[0].run.attempt == 1
+            and turns[0].run.created >= self._since
+            and not any(self._excuses.overrides[sha] for sha in [*heads, self._sha])
+            and not self._excuses.may_be_quarantined(turns[0], self.plan)
+        )
+
+    # What has passed.
+
+    def _turns(self, tree, name, leg):
+        """Where one copy of a workflow cancels the other, a fresh push too would run only one."""
+        job = self._repository.jobs.get(name)
+        either = job and self._repository.shapes[job.path].copies_share_a_group
+        return [
+            each
+            for each in self._truth.executions[self._sha, name]
+            if each.leg == leg and each.run in self._runs and (either or each.run.tree == tree)
+        ]
+
+    def _setbacks(self, runs):
+        turns = (each for run in runs for each in run.listed.values() if each.how != PASSES)
+        return [each for each in turns if self.plan.requires(each.name)]
+
+    def _passes_after(self, setback, surely=False):
+        """Of two turns that overlap, either may be taken for the later."""
+        for each in self._truth.executions[self._sha, setback.name]:
+            is_alike = (each.leg, each.run.tree) == (setback.leg, setback.run.tree)
+            if is_alike and each.how == PASSES:
+                began_later = each.began // 1000 - setback.began // 1000
+                if surely:
+                    yield began_later > 0 and each.is_listed and each.run in self.runs
+                else:
+                    yield began_later >= 0 or each.ended > setback.ended
+
+    def _may_suffice(self, turn):
+        is_fine = turn.how == PASSES or turn.is_tolerated
+        return is_fine or self._excuses.may_be_quarantined(turn, self.plan)
+
+    def _surely_suffices(self, turn):
+        is_fine = turn.how == PASSES or self._is_surely_excused(turn)
+        return is_fine and turn.is_listed and turn.run in self.runs
+
+    def _is_surely_excused(self, turn):
+        if turn.is_tolerated and turn.run.live.conclusion == PASSES:
+            return True
+        if self.is_summary(turn.name) and turn.how == FAILS:
+            return True  # Whatever it stands for is weighed for itself.
+        state = self.proposal.target, self._since, [run.began for run in self._runs]
+        is_quarantined = self._excuses.is_quarantined(turn, self.plan, state)
+        return is_quarantined or self._excuses.is_overridden(self._sha, turn.name)
+
+    # What leaves a reader in doubt.
+
+    def _unstarted(self):
+        started = {(run.path, run.tree) for run in self.runs if not _awaits_approval(run)}
+        asked = {(run.path, run.tree) for run in self.runs}
+        wanted = {(each.workflow.path, each.tree) for each in self.proposal.starts}
+        earlier = (run for run in self._truth.runs[self._sha] if run.path == _ONCE)
+        if self.proposal.pull and _ONCE in self._repository.shapes:
+            is_first_head = not self._proposals.earlier_heads[self._sha]
+            is_awaited = is_first_head or self._since > self._proposals.first_seen[self._sha]
+            if is_awaited or any(earlier) or self._failed_before_the_push(surely=False):
+                wanted.add((_ONCE, (self._sha, "pull_request", self.proposal.base)))
+        for path, tree in wanted - started:
+            if any(map(self.plan.requires, self._names_in(path))):
+                yield Problem(AWAITS_PEOPLE if (path, tree) in asked else UNSTARTED, path)
+        if workflow_path("ci") not in {path for path, _ in wanted}:
+            yield Problem(UNSTARTED, "the main workflow does not run for this base")
+        called_for = {name_of(r.live.workflow, leg) for r in self.runs for leg in r.would_run}
+        for name in set(self._unskippable()) - called_for:
+            yield Problem(UNSTARTED, name)
+
+    def _waits(self):
+        types = self._repository.shapes[workflow_path("ci")].content["on"]["pull_request"]["types"]
+        if self.proposal.is_draft and "ready_for_review" in types and not self.plan.is_named:
+            yield Problem(AWAITS_PEOPLE, "a draft")
+        for run in self.runs:
+            unfinished = [name_of(run.live.workflow, leg) for leg in run.live.graph.ready]
+            is_wanted = any(map(self.plan.requires, unfinished)) or not run.lingers
+            if not run.live.has_ended and unfinished and is_wanted:
+                yield Problem(UNDER_WAY, repr(run.live))
+
+    def _cut_short(self, run):
+        """The jobs of the file that had no turn, because the run was cancelled or went wrong."""
+        live = run.live
+        if live.conclusion in (PASSES, "skipped", "action_required"):
+            return
+        shape = self._repository.shapes.get(run.path)
+        called_for = {leg.key.partition("/")[0] for leg in run.would_run}
+        for node in live.graph.nodes:
+            id = node.key.partition("/")[0]
+            is_elsewhere = shape and shape.depends_on.get(id) == "ref" and id not in called_for
+            had_its_turn = node.legs and all(leg in run.listed for leg in node.legs)
+            if node.calls or had_its_turn or is_elsewhere:
+                continue
+            is_listed = any(leg in live.jobs for leg in node.legs)
+            went_wrong = any(
+                leg not in run.listed or run.listed[leg].how != PASSES
+                for each in node.ancestors
+                for leg in each.all_legs
+                if live.graph.conclusions.get(leg) != "skipped"
+            ) or any(each.has_error for each in node.ancestors)
+            if is_listed and node.result == "skipped" and not went_wrong and "/" not in node.key:
+                continue
+            names = self._names_in(run.path, id)
+            is_excused = all(self._excuses.is_overridden(self._sha, name) for name in names)
+            if node.has_error or (any(map(self.plan.requires, names)) and not is_excused):
+                yield node
+            elif not (is_listed or self.plan.is_named):
+                yield node
+
+    def _is_plainly_made_up(self, run, node):
+        """Another run has given the job its turn, or shown that it is not wanted."""
+        if node.has_error:
+            return False
+        shape, id = self._repository.shapes.get(run.path), node.key.partition("/")[0]
+        if not (run.live.jobs or run.was_touched or run.path != workflow_path("preview")):
+            return True  # Nothing of it is listed, and no push would start it.
+        for other in self.runs:
+            if other is run or other.path != run.path:
+                continue
+            is_alike = other.tree == run.tree
+            legs = [leg for leg in other.would_run if leg.key.partition("/")[0] == id]
+            turns = [other.listed.get(leg) for leg in legs]
+            if legs and all(each and each.how in (PASSES, FAILS) for each in turns):
+                if is_alike or (shape.copies_share_a_group and not run.was_touched):
+                    return True
+            elif is_alike and not legs and other.live.conclusion in (PASSES, "skipped"):
+                ids = [id, *(each.key for each in node.ancestors)]
+                reads = {shape.depends_on.get(each) for each in ids}
+                follows = reads & {"event", "draft", "actor" if other.actor != run.actor else ""}
+                if other.created > run.began and not follows:
+                    return True
+        return False
+
+    def _names_in(self, path, id=None):
+        if path == CODEQL:
+            return [CODEQL]
+        jobs = self._repository.jobs.items()
+        return [name for name, job in jobs if job.path == path and id in (None, job.id)]
 
 
-def _of_twins(legs, lane, base, count_failure):
-    of_each = [in_lane(leg, lane, base, count_failure) for leg in legs]
-    results = {_worst(each) for each in product(*of_each)}
-    if len(legs) > 1:
-        # A quarantine is of a name, as an override is, so it may cover all of that name's twins.
-        failures = (a for a in lane if FAILED in map(a.result, legs))
-        if any(EXCUSED in count_failure(attempt) for attempt in failures):
-            results.add(EXCUSED)
-    if len(legs) > 1 and len(lane) > 1:
-        # GitHub does not say which twin is which. So what went wrong with one may be held against
-        # them until an attempt has run them all, or is the same run's and has mended it.
-        held = set()
-        for before, attempt in zip([None, *lane], lane, strict=False):
-            found = {attempt.result(leg) for leg in legs}
-            mends = found == {PASSED, None} and before and before.run is attempt.run
-            if found == {PASSED} or (mends and len({each.run for each in lane}) == 1):
-                held = set()
-            held |= found - {None, PASSED}
-        results |= {_worst([each, other]) for each in results for other in held}
-    return results
-
-
-def _worst(twins):
-    return max(twins, key=[PASSED, EXCUSED, SKIPPED, CANCELLED, BLOCKED, FAILED, RUNNING].index)
-
-
-def _passes(rule, of_each_lane):
-    fine = {PASSED, EXCUSED, SKIPPED} if rule.allow_skip else {PASSED, EXCUSED}
-    # Many repositories cancel or skip one of the two copies, and a quarantine must work there too.
-    if PASSED in of_each_lane or EXCUSED in of_each_lane:
-        fine |= {SKIPPED, CANCELLED}
-    return fine.issuperset(of_each_lane)
-
-
-def in_lane(leg, lane, base, count_failure):
-    """The results that may count for one job in one lane."""
-    standing = {(None, None)}  # Each is a result and its attempt.
-    for attempt in lane:
-        if result := attempt.result(leg):
-            # Nothing that GitHub tells says whether a cancelled run's skip came of that.
-            readings = [result]
-            if result == SKIPPED:
-                readings += [CANCELLED] * attempt.was_cancelled + attempt.blamed_on_a_twin(leg)
-            standing = {
-                (result, attempt) if replaces else old
-                for result in readings
-                for old in standing
-                for replaces in _replaces(leg, result, attempt, *old, base)
-            }
-    standing |= set(_unmended(leg, lane, base))
-    return {
-        each
-        for result, attempt in standing
-        for each in (count_failure(attempt) if result == FAILED else [result or RUNNING])
-    }
-
-
-def _unmended(leg, lane, base):
-    """What went wrong in one run may stand while only runs of a doubtful base have done better."""
-
-    def is_doubtful(each):
-        return each.base is not None and (each.base != base or each.was_retargeted)
-
-    for at, attempt in enumerate(lane):
-        later = [each for each in lane[at + 1 :] if each.result(leg) in (PASSED, SKIPPED)]
-        passes = (each for each in later if each.result(leg) == PASSED)
-        is_mended = any(each.run is attempt.run or not is_doubtful(each) for each in passes)
-        result = attempt.result(leg)
-        if result == SKIPPED and attempt.was_cancelled:
-            result = CANCELLED
-        if (
-            result in (FAILED, CANCELLED, BLOCKED)
-            and any(map(is_doubtful, later))
-            and not is_mended
-        ):
-            yield result, attempt
-
-
-def _replaces(leg, new, attempt, old, earlier, base):
-    yes, no, either = {True}, {False}, {True, False}
-    if old is None:
-        return yes
-    same_run = attempt.run is earlier.run
-    if new == FAILED:
-        # Or a re-run for that other base could clear the first failure with the second.
-        return no if old == FAILED and not same_run and attempt.base not in (None, base) else yes
-    if new == RUNNING:
-        return no if old == FAILED else yes
-    if new == PASSED:
-        if old in (PASSED, SKIPPED) or attempt.base is None:
-            return yes
-        if attempt.base != base:  # It may have run that base's workflow file.
-            is_kept = old == FAILED or (old == CANCELLED and earlier.base != attempt.base)
-            return no if is_kept and not same_run else either
-        # GitHub does not say which base a run was for, so a retarget puts earlier ones in doubt.
-        return either if attempt.was_retargeted else yes
-    if new == CANCELLED:
-        if old == CANCELLED and leg in earlier.jobs and not attempt.listed_as(leg):
-            return no  # A run that never created the job does not take over its cancellation.
-        return no if old == FAILED else yes if old in (CANCELLED, RUNNING) else either
-
-    # What is left is a skip, which never replaces a result of another run.
-    if old in (PASSED, FAILED, RUNNING):
-        return either if same_run else no
-    if old == CANCELLED:
-        if same_run:
-            return yes
-        is_named_alike = earlier.listed_as(leg) == attempt.listed_as(leg)
-        if any(twin.name == leg.name and attempt.result(twin) == PASSED for twin in attempt.jobs):
-            return either
-        if is_named_alike or not attempt.ran_a_job:
-            return no
-        return yes if attempt.has_ended and not earlier.jobs else either
-    if old == BLOCKED and new == SKIPPED and not same_run:
-        mended = [attempt.result(cause) == PASSED for cause in earlier.causes(leg)]
-        if not all(mended):
-            return no
-        return yes if attempt.base in (None, base) and not attempt.was_retargeted else either
-    return yes
+def _awaits_approval(run):
+    return run.live.conclusion == "action_required"

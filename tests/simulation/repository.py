@@ -5,88 +5,144 @@ import random
 from functools import cache
 from typing import NamedTuple
 
-from tests.simulation.github_verdict import Rule
+from tests.simulation.shapes import (
+    MAIN,
+    RELEASE,
+    SYSTEMS,
+    called_workflow,
+    main_workflow,
+    side_workflow,
+)
 from tests.support.github import workflow_path
-from tests.support.github.workflows import read_workflow
 
-MAIN, RELEASE, WEAK = "main", "release", "weak"  # The last is not guarded.
-VARIANTS = 600  # Few enough that their files are parsed only once.
+VARIANTS = 1500  # Few enough that their files are parsed only once.
 
-_GROUPS = [None, None, "${{ github.ref }}", "${{ github.head_ref || github.ref_name }}"]
-_TYPES = ["opened", "synchronize", "reopened"]
+
+class Rule(NamedTuple):
+    """What a plan file says of a job."""
+
+    allow_skip: bool = False
+    allow_failure: bool = False
+    max_attempts: int = 1
+    retry_on: str = "any"
+    never_quarantine: bool = False
+
+
+class Plan(NamedTuple):
+    rules: dict  # By job name.
+    required: frozenset | None  # Job names, or None under `workflows: all`.
+    retry_budget: int | None
+
+    @property
+    def is_named(self):
+        return self.required is not None
+
+    def rule(self, name):
+        return self.rules.get(name, _NO_RULE)
+
+    def requires(self, name):
+        return (not self.is_named or name in self.required) and not self.rule(name).allow_failure
+
+
+class Job(NamedTuple):
+    path: str  # Of its workflow.
+    id: str
+    may_skip: bool
 
 
 class Repository(NamedTuple):
+    shapes: dict  # By path.
+    jobs: dict  # By the name that a plan would give.
+    plans: dict  # By guarded branch.
     workflows: dict  # Text, by the stem of the file.
-    plan_files: dict  # By branch.
-    rules: dict  # Those that a commit proposed to each branch must meet.
-    conditional: frozenset  # The path and key of each job that has an `if`.
-    retry_budget: int | None
+    plan_files: dict  # Text, by guarded branch.
+    has_codeql: bool
+
+    def plan(self, target):
+        return self.plans.get(target) or self.plans[MAIN]
+
+
+_NO_RULE = Rule()
 
 
 @cache
 def repository(variant):
     rng = random.Random(variant)
-    workflows = {"ci": _workflow(rng, "ci", rng.choice([1, 1, 2, 2, 2, 3]))}
-    if rng.random() < 0.1:
-        workflows["lint"] = _workflow(rng, "lint", 1)
-    rules, conditional = [], set()
-    for file, text in workflows.items():
-        workflow = read_workflow(workflow_path(file), text)
-        conditional |= {(workflow.path, key) for key in workflow.jobs if rng.random() < 0.4}
-        legs = [leg for job in workflow.jobs.values() for leg in job.legs]
-        for name in dict.fromkeys(leg.name for leg in legs):
-            rule = Rule(
-                f"{file} / {name}",
-                workflow.path,
-                tuple(leg for leg in legs if leg.name == name),
-                allow_skip=rng.random() < 0.5,
-                allow_failure=rng.random() < 0.1,
-                max_attempts=rng.choice([1, 1, 1, 2, 2, 3]),
-                retry_on=rng.choice(["any", "any", "any", "infra"]),
-                never_quarantine=rng.random() < 0.15,
-            )
-            rules.append(rule)
-    required = rules[-1]._replace(allow_failure=False)
-    main = [*(rule for rule in rules[:-1] if rng.random() < 0.7), required]
-    release = [rules[0]._replace(allow_failure=False)]
-    weak = [required._replace(allow_failure=True)]
-    budget = rng.choice([None, None, None, 0, 1, 1, 2])
-    plan_files = {
-        MAIN: _plan_file(main, [MAIN, RELEASE], budget),
-        RELEASE: _plan_file(release, [MAIN, RELEASE], budget),
-        WEAK: _plan_file(weak, [MAIN, WEAK], budget),
-    }
-    by_base = {MAIN: main, RELEASE: release, WEAK: main}
-    return Repository(workflows, plan_files, by_base, frozenset(conditional), budget)
+    is_named = rng.random() < 0.4
+    shapes = [main := main_workflow(rng)]
+    if not is_named and rng.random() < 0.45:
+        shapes.append(side_workflow(rng))
+    jobs = {name: job for shape in shapes for name, job in _jobs_of(shape)}
+    if "uses" in main.content["jobs"]["test"]:
+        shapes.append(called_workflow())
+    budget = rng.choice([None, None, None, None, 0, 1, 2])
+    rules = _rules(rng, jobs, main.summary, is_named)
+    plans = dict.fromkeys([MAIN, RELEASE], Plan(rules, None, budget))
+    if is_named:
+        plans = {branch: _naming(rng, plan, jobs, main.summary) for branch, plan in plans.items()}
+    return Repository(
+        shapes={workflow_path(each.content["name"]): each for each in shapes},
+        jobs=jobs,
+        plans=plans,
+        workflows={each.content["name"]: json.dumps(each.content) for each in shapes},
+        plan_files={branch: _plan_file(plan) for branch, plan in plans.items()},
+        has_codeql=not is_named and rng.random() < 0.1,
+    )
 
 
-def _workflow(rng, name, size):
-    jobs = {}
-    for key in "abc"[:size]:
-        job = {"needs": [earlier for earlier in jobs if rng.random() < 0.6]}
-        if key == "b" and rng.random() < 0.3 and "strategy" not in jobs["a"]:
-            job["name"] = "a"  # Twins.
-        elif rng.random() < 0.15:
-            job["strategy"] = {"matrix": {"os": ["linux", "mac"]}}
-            job["name"] = rng.choice([key, key + " on ${{ matrix.os }}"])
-        jobs[key] = job
-    on = {
-        "pull_request": {"types": _TYPES + rng.choice([[], ["labeled"], ["labeled", "edited"]])},
-        "workflow_dispatch": None,
-        "merge_group": None,
+def _jobs_of(shape):
+    file, skippable = shape.content["name"], set(shape.depends_on)
+    for id, job in shape.content["jobs"].items():
+        if "if" not in job and skippable.intersection(job.get("needs", ())):
+            skippable.add(id)
+        names = [name := job.get("name", id)]
+        if "uses" in job:
+            names = [f"{id} / {inner}" for inner in called_workflow().content["jobs"]]
+        elif "strategy" in job:
+            name = name if "${{" in name else name + " (${{ matrix.os }})"
+            names = [name.replace("${{ matrix.os }}", each) for each in SYSTEMS]
+        for name in names:
+            yield f"{file} / {name}", Job(workflow_path(file), id, id in skippable)
+
+
+def _rules(rng, jobs, summary, is_named):
+    retry_rate = rng.choice([0, 0, 0.4, 1])
+    return {
+        name: Rule(
+            allow_skip=is_named and job.may_skip and rng.random() < 0.9,
+            allow_failure=job.id not in ("test", summary) and rng.random() < 0.2,
+            max_attempts=rng.choice([2, 2, 3]) if rng.random() < retry_rate else 1,
+            retry_on=rng.choice(["any", "any", "any", "any", "infra"]),
+            never_quarantine=rng.random() < 0.15,
+        )
+        for name, job in jobs.items()
     }
-    if rng.random() < 0.6:
-        on["push"] = rng.choice([None, None, {"branches": [MAIN]}])
-    content = {"name": name, "on": on, "jobs": jobs}
-    if group := rng.choice(_GROUPS):
-        cancels = rng.random() < 0.8
-        content["concurrency"] = {"group": f"{name}-{group}", "cancel-in-progress": cancels}
+
+
+def _naming(rng, plan, jobs, summary):
+    """To name a summary job is to require the jobs that it stands for."""
+    if summary and rng.random() < 0.5:
+        named = [f"ci / {summary}"]
+    else:
+        named = [name for name, job in jobs.items() if job.id == "test" or rng.random() < 0.6]
+    required = set(named)
+    if f"ci / {summary}" in named:
+        required |= {name for name, job in jobs.items() if job.id != "deploy"}
+    return Plan({name: plan.rules[name] for name in named}, frozenset(required), plan.retry_budget)
+
+
+def _plan_file(plan):
+    options = {
+        name: {key: each for key, each in rule._asdict().items() if each != getattr(_NO_RULE, key)}
+        for name, rule in plan.rules.items()
+    }
+    content = {"branches": [MAIN, RELEASE]}
+    if plan.is_named:
+        jobs = [{"name": name} | each for name, each in options.items()]
+        content["stages"] = [{"name": "test", "jobs": jobs}]
+    else:
+        content["workflows"] = "all"
+        content["rules"] = [{"jobs": name} | each for name, each in options.items() if each]
+    if plan.retry_budget is not None:
+        content["retry_budget"] = plan.retry_budget
     return json.dumps(content)  # Which is YAML too.
-
-
-def _plan_file(rules, branches, retry_budget):
-    options = "name", *Rule._field_defaults
-    jobs = [{option: getattr(rule, option) for option in options} for rule in rules]
-    content = {"branches": branches, "stages": [{"name": "test", "jobs": jobs}]}
-    return json.dumps(content | ({} if retry_budget is None else {"retry_budget": retry_budget}))

@@ -131,5 +131,5 @@ class StorySeed(WithGitHub):
     def _check_green(self, sha):
         check(sha in self._deserving, "green", f"{sha[:6]} has passed without deserving it")
 
-    def check_that_only_a_deadline_is_awaited(self):
+    def check_the_wait(self):
         check(False, 2, "a guard is still due long after its story has ended")

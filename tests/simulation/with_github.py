@@ -15,7 +15,7 @@ _MOST_SWEEPS = 150
 
 
 class WithGitHub(Deployment):
-    def __init__(self, seed, **settings):
+    def __init__(self, seed, step_s=1, **settings):
         super().__init__(
             seed,
             fault_rates=[0.003, 0.01, 0.03],
@@ -27,8 +27,10 @@ class WithGitHub(Deployment):
             github_api_url="https://api.github.example",
             **settings,
         )
-        # A step takes the next second, so this keeps GitHub's clock level with the service's.
-        self.hub = FakeGitHub(lambda: self.scheduler.now / 1000 - 1, verify_jwt=False)
+        # A step adds `step_s` to the time, so this keeps GitHub's clock level with the service's.
+        self.hub = FakeGitHub(
+            lambda: self.scheduler.now / 1000 - step_s, verify_jwt=False, step_s=step_s
+        )
         self.link = Link(self, self.hub)
         self.quarantines = Quarantines(self, on_change=self.quarantined)
         self.last_change = self._last_sweep = 0
@@ -45,8 +47,11 @@ class WithGitHub(Deployment):
     def github_answered(self, actor, method, path, content, is_accepted):
         raise NotImplementedError
 
-    def check_that_only_a_deadline_is_awaited(self):
-        """A guard is still due, half an hour after anything happened."""
+    def check_the_wait(self):
+        """A guard is still due, half an hour after anything happened.
+
+        Gives whether it waits for people or runners, and not just for a deadline.
+        """
         raise NotImplementedError
 
     def come_to_rest(self):
@@ -71,7 +76,9 @@ class WithGitHub(Deployment):
             if self._last_sweep > self.last_change + _LONGEST_CATCH_UP_MS:
                 if self._redeliver_what_it_cannot_know():
                     continue
-                self.check_that_only_a_deadline_is_awaited()
+                if self.check_the_wait() and scheduler.now > self.last_change + 6 * HOUR_MS:
+                    self._last_sweep = scheduler.now
+                    return
                 self._last_sweep += 6 * HOUR_MS
             scheduler.run_for(self._last_sweep - scheduler.now)
             self.sweep()

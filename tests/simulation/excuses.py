@@ -1,0 +1,52 @@
+"""The overrides and quarantines that admins asked for, and which failures they cover.
+
+A request takes effect at some moment before its answer, so each question has two forms: whether a
+failure may be excused, and whether it surely is.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from tests.simulation.truth import FAILS
+from tests.support.github import HANGS
+
+
+class Override(NamedTuple):
+    sent: int
+    is_certain: bool  # It was acknowledged at rest, so it was of the latest attempts.
+
+
+class Excuses:
+    def __init__(self, truth, quarantines, changed_workflow):
+        self._truth, self._quarantines = truth, quarantines
+        self._changed_workflow = changed_workflow
+        self.overrides = defaultdict(dict)  # By commit and job name.
+
+    def may_be_overridden(self, sha, name):
+        """An override ends with the job's next attempt."""
+        if not (override := self.overrides[sha].get(name)):
+            return False
+        turns = self._truth.executions[sha, name]
+        had_run = any(each.ended < override.sent for each in turns)
+        has_failed_anew = had_run and turns[-1].began > override.sent and turns[-1].how == FAILS
+        return not (override.is_certain and has_failed_anew and turns[-1].is_listed)
+
+    def is_overridden(self, sha, name):
+        override = self.overrides[sha].get(name)
+        runs = self._truth.runs[sha]
+        return override and override.is_certain and all(r.began < override.sent for r in runs)
+
+    def may_be_quarantined(self, execution, plan):
+        can = self._can_quarantine(execution, plan)
+        return can and self._quarantines.may_excuse(execution.name, execution.ended)
+
+    def is_quarantined(self, execution, plan, state):
+        """At rest. What a quarantine has covered stays so after its end, in the same `state`."""
+        if self._can_quarantine(execution, plan) and self._quarantines.must_excuse(execution.name):
+            execution.excused_in = state
+        return execution.excused_in == state
+
+    def _can_quarantine(self, execution, plan):
+        is_barred = plan.rule(execution.name).never_quarantine
+        is_barred |= execution.run.path == self._changed_workflow
+        return execution.how in (FAILS, HANGS) and not is_barred

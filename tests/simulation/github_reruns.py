@@ -1,0 +1,89 @@
+"""Which re-runs the App may ask of GitHub, and which retries it must."""
+
+from collections import Counter
+
+from tests.simulation.promises import check
+from tests.simulation.truth import FAILS, PASSES, name_of
+from tests.support.github import HANGS
+
+
+class Reruns:
+    def __init__(self, oracle):
+        self._oracle, self._truth = oracle, oracle.truth
+        self.requests = Counter()  # By people, for each commit.
+        self._requests_used = Counter()  # By run and the jobs that were left out.
+        self._retries = Counter()  # By run and job.
+        self._budget_spent = Counter()  # At least, by commit.
+
+    def check_request(self, run, since):
+        """The App is about to have this run repeated, or one of its jobs."""
+        sha, record = run.trigger.sha, self._truth.records[run.id]
+        is_live = any(each.targets for each in self._oracle.since(sha, since))
+        check(is_live, "rerun", f"an obsolete commit had {run} repeated")
+        proposals = self._oracle.proposals.last[sha]
+        counts = record.tree.base or any(each.is_tested_by(record) for each in proposals)
+        check(counts, "rerun", f"{run} does not count")
+
+    def spend(self, run, since):
+        """GitHub has accepted it, so the run has a new attempt that nothing has observed yet."""
+        sha, record = run.trigger.sha, self._truth.records[run.id]
+        targets = {target for each in self._oracle.since(sha, since) for target in each.targets}
+        plans = [self._oracle.repository.plan(each) for each in sorted(targets)]
+        carried = frozenset(leg for leg, job in run.jobs.items() if job["conclusion"])
+        retried = {
+            name
+            for name, how in self._setbacks(record, carried)
+            for rule in (plan.rule(name) for plan in plans)
+            if self._retries[run.id, name] + 1 < rule.max_attempts
+            if rule.retry_on == "any" or how != FAILS
+        }
+        if self._requests_used[run.id, carried] < self.requests[sha] and not retried:
+            self._requests_used[run.id, carried] += 1
+            return
+        check(retried, "rerun", f"nobody asked for {run}, and it has no failure with a retry left")
+        if self.requests[sha]:  # This may be the one that was asked for.
+            return
+        if len(retried) == 1:  # Of several, only one may have been the reason.
+            self._retries[run.id, min(retried)] += 1
+        self._budget_spent[sha] += 1
+        budget = plans[0].retry_budget
+        is_within = budget is None or self._budget_spent[sha] <= budget
+        check(is_within, "rerun", f"the retry of {run} exceeds the budget")
+
+    def _setbacks(self, record, carried):
+        """How each job that is being repeated went wrong: None if it had no turn."""
+        workflow = record.live.workflow
+        for leg in set(record.would_run) - carried:
+            turn = record.listed.get(leg)
+            if not turn or turn.how != PASSES:
+                yield name_of(workflow, leg), turn and turn.how
+
+    def check_retries_were_sent(self, case, is_green):
+        """At rest, where nothing but a job's own failure can have decided on a retry."""
+        sha, plan = case.proposal.sha, case.plan
+        runs = self._truth.runs[sha]
+        is_plain = len({run.path for run in runs}) == len(runs) == len(case.runs)
+        is_plain &= all(run.live.has_ended and not run.was_touched for run in runs)
+        is_plain &= len({each.targets for each in self._oracle.moments[sha]}) == 1
+        if not is_plain or plan.retry_budget is not None or self._oracle.excuses.overrides[sha]:
+            return
+        setbacks = [
+            turn
+            for (commit, name), turns in self._truth.executions.items()
+            for turn in turns
+            if commit == sha and turn.how != PASSES and not turn.is_tolerated
+            if not case.is_summary(name)
+        ]
+        retriable = [turn for turn in setbacks if _has_a_retry(plan, turn)]
+        for turn in retriable:
+            complaint = f"{turn.name} failed in {turn.run.live} and was not retried"
+            check(turn.run.attempt > 1, "rerun", complaint)
+        are_flakes = len({turn.name for turn in retriable}) == len(setbacks) > 0
+        if are_flakes and all(turn.how == FAILS for turn in setbacks) and case.would_pass():
+            check(is_green, "red", f"{sha[:6]} had only flakes with retries, and is not green")
+
+
+def _has_a_retry(plan, turn):
+    rule = plan.rule(turn.name)
+    is_of_its_kind = turn.how in ((FAILS, HANGS) if rule.retry_on == "any" else (HANGS,))
+    return plan.requires(turn.name) and rule.max_attempts > 1 and is_of_its_kind
