@@ -4,9 +4,11 @@ Each sweep follows the documents in order of age, that far behind. A commit that
 a younger document, which brings it up again. It can stop anywhere, and the next sweep carries on.
 """
 
+from contextlib import suppress
+
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
-from presubmit_guard.errors import CacheDown, Unavailable
+from presubmit_guard.errors import CacheDown, NewerFormat, Unavailable
 from presubmit_guard.gate.removal import Removal
 from presubmit_guard.insights.totals import DAY_MS
 from presubmit_guard.integrations.system import FollowedSystem, SystemFailed
@@ -66,7 +68,8 @@ class Retention:
                     if seen and self._clock.now_ms() >= now + _BUDGET_MS:
                         break
                     seen.add(commit)
-                    self._remove(commit, cutoff)
+                    with suppress(NewerFormat):  # It must not hold up the commits behind it.
+                        self._remove(commit, cutoff)
                 position = at
             version = cursor.write(position or at, version)
             if len(page) < _PAGE:
@@ -95,8 +98,8 @@ class Retention:
             log.info("commit.removed", commit)
 
     def _is_kept(self, guard: PresubmitGuard) -> bool:
-        """It still has work to do, or may head an open pull request. Format 1 did not store
-        whether one is open, and its closing may have been missed, so the system is asked."""
+        """It still has work to do, or may head an open pull request. Its guard may not know of
+        one, or may have missed its closing, so the system is asked."""
         if guard.marked or guard.delivered < guard.sequence or guard.deadline is not None:
             return True
         if guard.is_obsolete or not (self._system and self._is_followed(guard.commit.repo)):

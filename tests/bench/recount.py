@@ -10,7 +10,8 @@ from presubmit_guard import log
 from presubmit_guard.errors import LostRace
 from presubmit_guard.gate.ingest import Recorded
 from presubmit_guard.gate.wakeups import DIRTY
-from presubmit_guard.rules.model.job import Job, apply_report
+from presubmit_guard.rules.model.job import Job
+from presubmit_guard.rules.recording import apply_report
 from presubmit_guard.rules.text import normal
 from presubmit_guard.rules.verdict.fold import fold
 from presubmit_guard.storage.bus import Message

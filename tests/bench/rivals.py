@@ -20,10 +20,11 @@ from presubmit_guard import log
 from presubmit_guard.errors import Unavailable
 from presubmit_guard.gate.ingest import Recorded
 from presubmit_guard.rules.model.commit import Commit
-from presubmit_guard.rules.model.job import Execution, Job, Report, apply_report
+from presubmit_guard.rules.model.job import Execution, Job, Report
+from presubmit_guard.rules.model.progress import JobProgress, JobState
 from presubmit_guard.rules.model.status import Receipt, Status
+from presubmit_guard.rules.recording import apply_report
 from presubmit_guard.rules.verdict.fold import fold
-from presubmit_guard.rules.verdict.progress import JobProgress, JobState
 from presubmit_guard.storage.collections import GUARDS, JOBS
 from presubmit_guard.storage.firestore import FirestoreStore
 from presubmit_guard.storage.guards import Guards

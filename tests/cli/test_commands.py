@@ -24,7 +24,7 @@ def test_a_pipeline_from_plan_to_verdict(cli, world, tmp_path):
     assert cli("wait", "--json", expect=1)["failed"] == ["unit"]
     assert cli("rerun") == "Awaiting attempt 2 of unit\n"
     cli("run", "--job", "unit", "true")
-    assert "Overridden by local: lint (Broken linter)" in cli("wait")
+    assert "Overridden (1):\n  - lint by local: Broken linter" in cli("wait")
     assert cli("status", "--json") == world.guard()
 
 

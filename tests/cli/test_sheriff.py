@@ -39,10 +39,11 @@ def test_status_puts_the_unexplained_failure_first_and_shows_what_was_excused(ca
         world.report(name, "failure")
     hint = f"      Broken on the base: it has been failing on main since {since} or earlier\n"
     said = call("wait", expect=1)
-    assert f"Failed (3):\n  - own\n  - broken\n{hint}  - flaky\n      Flaky: it failed " in said
+    assert f"Failed (3):\n  - own failed\n  - broken failed\n{hint}  - flaky failed\n" in said
+    assert "flaky failed\n      Flaky: it failed " in said
     call("quarantine", "--job", "broken", "--reason", "Outage")
     said = call("status")
-    assert f"excused by a quarantine (1):\n  - broken (by local: Outage)\n{hint}" in said
+    assert f"Failed in quarantine (1):\n  - broken by local: Outage\n{hint}" in said
     assert ("Failed (2):" in said, "Overridden" in said) == (True, False)
 
 

@@ -92,7 +92,7 @@ def test_format_1_reads_the_same_before_and_after_it_is_rewritten(load, console,
         == stored.value.sequence
     )
     check_answers()
-    assert console.document("guards", COMMIT.key).get().get("format") == 2
+    assert console.document("guards", COMMIT.key).get().get("format") == 3
 
 
 def test_a_pending_guard_with_numbered_attempts_finishes(load):
@@ -233,7 +233,7 @@ def test_a_broken_plan_file_is_mended_after_the_upgrade(load, hub):
 
 def test_a_later_format_is_refused_and_not_guessed_at(real_world, console):
     real_world.plan("a")
-    console.document("guards", COMMIT.key).update({"format": 3})
+    console.document("guards", COMMIT.key).update({"format": 4})
     assert real_world.get("get-presubmit-guard", 503)["code"] == "newer_format"
 
 

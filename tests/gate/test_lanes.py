@@ -175,7 +175,7 @@ def test_a_batch_costs_one_call_and_writes_only_what_changes(world):
         outcomes = [each.outcome for each in world.parts.ingest.mark_conclusion(COMMIT, batch)]
         return [(method, len(args[-1])) for method, *args in world.store.calls], outcomes
 
-    assert calls(reports) == ([("write_each", 250)], ["applied"] * 250)
+    assert calls(reports) == ([("commit", 250)], ["applied"] * 250)
     assert calls(reports) == ([("get", 250)], ["duplicate"] * 250)
     assert calls([failure, reports[0]]) == ([("write_each", 1)], ["applied", "stale"])
 

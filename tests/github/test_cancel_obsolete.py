@@ -123,13 +123,13 @@ def test_a_closing_waits_for_the_api_to_confirm_it(world, hub):
     assert run.conclusion == "cancelled"
 
 
-def test_a_closing_whose_webhook_was_lost_cancels_a_minute_after_it_is_noticed(world, hub):
+def test_a_closing_whose_webhook_was_lost_cancels_two_minutes_after_it_is_noticed(world, hub):
     pull, run = running(hub)
     with hub.webhooks.lost():
         pull.close()
     world.tick()
     assert (world.guard()["obsolete"], cancels(hub)) == (True, 0)
-    world.tick(1.5)
+    world.tick(2.5)
     assert run.conclusion == "cancelled"
 
 

@@ -186,6 +186,7 @@ def test_a_base_that_has_the_change_already_buys_no_excuse(world, hub, changes):
     quarantine(world, except_paths=["engine/**"])
     for base in "stack", "main":
         pull.retarget(base)
+        pull.start_run().play(a="failure")
         world.tick(3)
     assert shown(world, hub, head) == RED
 

@@ -102,11 +102,14 @@ def test_a_twin_that_is_still_to_come_is_awaited(world, hub):
 def test_a_skipped_matrix_does_not_replace_its_cancelled_leg(world, hub, matrix):
     test = {"strategy": {"matrix": {"os": ["linux"]}}} if matrix else {}
     name = "ci / test (linux)" if matrix else "ci / test"
-    ci = workflow("ci", {"triage": {}, "test": test}, group="${{ github.ref }}")
+    jobs = {"triage": {}, "test": test | {"if": "github.event.action != 'labeled'"}}
+    on = {"pull_request": {"types": ["opened", "labeled"]}}
+    ci = workflow("ci", jobs, on, group="${{ github.ref }}")
     hub.configure(plan({"name": name, "allow_skip": True}), ci=ci)
     pull = hub.open_pull_request()
     pull.run().begin("test")
-    pull.start_run().play(test="skipped")  # A label's run, which cancels the first.
+    pull.label()
+    pull.run().play(test="skipped")
     world.tick(5)
     assert shown(world, hub) == RED
 

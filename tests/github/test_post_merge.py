@@ -77,7 +77,7 @@ def test_the_check_says_which_failure_is_mains(world, hub):
     hub.open_pull_request().run().play(a="failure", b="failure")
     assert shown(world, hub) == RED
     assert [each["job_name"] for each in world.guard()["hints"]] == ["ci / a"]
-    of_a, _, of_b = hub.summary.partition("ci / b")
+    of_b, _, of_a = hub.summary.partition("ci / a")
     assert (hub.branches["main"][:10] in of_a, "Broken" in of_b) == (True, False)
 
 

@@ -83,7 +83,9 @@ def test_a_commit_that_is_proposed_again_comes_back_to_life(world, hub, pull, ho
     assert shown(world, hub) == GREEN
 
 
-def test_a_revived_commits_clocks_run_again(world, hub, pull):
+def test_a_revived_commits_clocks_run_again(world, hub):
+    hub.configure(plan({"name": "ci / a", "timeout_minutes": 360}), ci=CI)
+    pull = hub.open_pull_request()
     pull.run().begin("a")
     pull.close()
     world.tick(24 * 60)
@@ -225,6 +227,9 @@ def test_rerunning_another_bases_run_does_not_make_it_this_ones(world, hub, pull
     world.tick(1)  # A run created seconds after a retarget could still be for the base before.
     weak.rerun()
     weak.play()
+    assert shown(world, hub) == PENDING
+    assert says(world, hub, "retargeted")
+    world.tick(11)
     assert shown(world, hub) == RED
     assert "success" not in hub.ever_shown()
     pull.start_run().play()

@@ -201,7 +201,8 @@ def test_a_skip_does_not_replace_a_running_job(world, hub, opened, either_order)
 
 
 def test_a_skip_does_not_replace_the_job_that_its_run_cancelled(world, hub, either_order):
-    hub.configure(plan(MAY_SKIP), ci=workflow("ci", ["a"], ON_LABELS, group="${{ github.ref }}"))
+    jobs = {"a": {"if": "github.event.action != 'labeled'"}}
+    hub.configure(plan(MAY_SKIP), ci=workflow("ci", jobs, ON_LABELS, group="${{ github.ref }}"))
     pull = hub.open_pull_request()
     with either_order():
         pull.run().begin("a")
@@ -305,17 +306,13 @@ def test_excusing_a_failure_does_not_excuse_what_it_kept_from_running(world, hub
     assert shown(world, hub) == GREEN
 
 
-@pytest.mark.parametrize(("jobs", "expected"), [(["other", "a"], RED), (["a", "other"], GREEN)])
-def test_without_the_file_any_earlier_failure_may_have_caused_a_skip(world, hub, jobs, expected):
+@pytest.mark.parametrize("jobs", [["other", "a"], ["a", "other"]])
+def test_without_the_file_any_failure_may_have_caused_a_skip(world, hub, jobs):
     hub.configure(plan(MAY_SKIP))
     hub.actions.require("ci", workflow("ci", jobs))
-    run = hub.open_pull_request().run()
-    for job in jobs:
-        run.finish(job, "skipped" if job == "a" else "failure")
-        world.tick(1)
-    run.end()
-    assert shown(world, hub) == expected
-    assert ("other" in notes_on(world, "ci / a")) is (expected == RED)
+    hub.open_pull_request().run().play(a="skipped", other="failure")
+    assert shown(world, hub) == RED
+    assert "other" in notes_on(world, "ci / a")
 
 
 # Twins.

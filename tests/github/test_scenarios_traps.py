@@ -27,7 +27,7 @@ def test_a_pass_under_an_old_branchs_workflow_replaces_no_failure(world, hub, ei
             second.run().play()
             if how == "one since closed":
                 second.close()
-    world.tick(5)
+    world.tick(11)
     assert shown(world, hub) == RED
     assert "success" not in hub.ever_shown()
 

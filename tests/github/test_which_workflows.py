@@ -131,7 +131,9 @@ def test_a_run_that_has_started_may_queue_for_longer_than_ten_minutes(world, hub
 def test_a_run_that_never_ends_times_out(world, hub):
     hub.configure(one_line_plan(), ci=CI)
     hub.open_pull_request().run().begin("a")
-    world.tick()
+    world.tick(29 * 24 * 60)
+    assert shown(world, hub) == PENDING
+    world.tick(2 * 24 * 60)
     assert shown(world, hub) == RED
 
 

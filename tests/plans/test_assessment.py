@@ -4,7 +4,8 @@ import pytest
 
 from presubmit_guard.plans.assessment import Trees, assess, belongs_in_tree
 from presubmit_guard.plans.plan_file import PLAN_FILE, read_plan_file
-from presubmit_guard.rules.actions.triggers import Change, Likelihood
+from presubmit_guard.rules.actions.triggers import Change
+from presubmit_guard.rules.model.plan import Likelihood
 
 CI = ".github/workflows/ci.yml"
 NEITHER, POSSIBLE, UNTESTED, EXPECTED = Likelihood

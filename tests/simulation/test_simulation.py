@@ -2,6 +2,8 @@ import msgspec
 import pytest
 from greenlet import getcurrent
 from msgspec.structs import replace
+from presubmit_guard.rules.actions.needs import Needs
+from presubmit_guard.rules.verdict.progress import Allowance
 
 from presubmit_guard.gate import snapshot
 from presubmit_guard.gate.reconcile import Reconciler
@@ -10,12 +12,10 @@ from presubmit_guard.gate.sweep import Sweep
 from presubmit_guard.integrations.github.app import GitHubApp
 from presubmit_guard.local.memory import MemoryStore
 from presubmit_guard.rules.actions import lane
-from presubmit_guard.rules.actions.discovery import Discovered
-from presubmit_guard.rules.actions.needs import Needs
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.plan import JobRule
 from presubmit_guard.rules.verdict import facts, fold
-from presubmit_guard.rules.verdict.progress import Allowance
+from presubmit_guard.rules.verdict.discovered import Discovered
 from presubmit_guard.rules.verdict.quarantine import Quarantines
 from presubmit_guard.storage.bus import Message
 from presubmit_guard.storage.guards import Guards

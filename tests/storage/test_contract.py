@@ -56,7 +56,7 @@ class TestStore:
         version = put(store, "a", **fields)
         snapshot = store.get("things", ["a", "absent"])
         [document] = snapshot.documents.values()
-        assert document.fields == fields | {"format": 2, STAMP: document.fields[STAMP]}
+        assert document.fields == fields | {"format": 3, STAMP: document.fields[STAMP]}
         assert document.fields[STAMP] <= document.version == version <= snapshot.read_time
 
     def test_a_write_needs_the_current_version(self, store):

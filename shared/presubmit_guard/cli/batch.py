@@ -14,6 +14,8 @@ from presubmit_guard.clock import SystemClock
 from presubmit_guard.errors import BadInput, GuardError
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.model.status import Status
+from presubmit_guard.rules.recording import NEEDS_ATTEMPT, first_unrepeatable
+from presubmit_guard.rules.text import normal
 
 Report = Mapping[str, Any]  # Passed on as it is, because the service is the judge of its fields.
 Result = Mapping[str, str]
@@ -58,7 +60,9 @@ def send_batch(session: Session, batch: Batch) -> list[Result]:
     session = replace(session, repo=named["repo"], sha=named["sha"])
     execution = ci_execution(None, SystemClock().now_ms())
     results: list[Result] = []
-    for reports in _requests([_in_execution(report, execution) for report in batch.reports]):
+    whole = [_in_execution(report, execution) for report in batch.reports]
+    _check_repeatable(whole)
+    for reports in _requests(whole):
         try:
             results += session.post("report-jobs", reports=reports)["results"]
         except GuardError as error:
@@ -121,6 +125,18 @@ def _in_execution(report: Report, execution: Mapping[str, object]) -> Report:
     if "attempt" in report or "run_id" in report:
         execution = {name: v for name, v in execution.items() if name not in _NAMES_AN_EXECUTION}
     return {**execution, **report}
+
+
+def _check_repeatable(reports: Sequence[Report]) -> None:
+    """The service checks this too, but sees only one request's reports at a time."""
+
+    def job_and_lane(report: Report) -> tuple[str, ...]:
+        lane = (str(report.get(each)) for each in ("workflow", "event"))
+        return normal(str(report.get("job_name"))), *lane
+
+    keys = ((job_and_lane(each), "attempt" in each or "run_id" in each) for each in reports)
+    if (index := first_unrepeatable(keys)) is not None:
+        raise BadInput(f"reports[{index}].attempt", NEEDS_ATTEMPT)
 
 
 def _requests(reports: Sequence[Report]) -> list[list[Report]]:

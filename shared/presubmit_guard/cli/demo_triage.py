@@ -67,7 +67,7 @@ class Triage:
             wait,
             ["--pr", str(_PR), "--timeout", str(_PATIENCE_S)],
             "PASSED. ",
-            "excused by a quarantine (2):",
+            "Failed in quarantine (2):",
         )
         return mended
 

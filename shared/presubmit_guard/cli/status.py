@@ -1,25 +1,19 @@
 """Showing a guard, and waiting for its verdict."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from time import monotonic, sleep
 from typing import Any
 
 from presubmit_guard.cli.session import Session
 from presubmit_guard.cli.terminal import console, plain
 from presubmit_guard.errors import NoGuard, Unavailable
+from presubmit_guard.parsing import parse_text
+from presubmit_guard.present.sections import Line, Section, sections
+from presubmit_guard.present.view import GuardView
 
 _POLL_S = 2
 _MOST_LISTED = 20
 _BAR = 24
-_HINTS = {"broken_on_base": "Broken on the base", "flaky": "Flaky"}
-_LISTS = {
-    "failed": "Failed",
-    "timed_out": "Timed out",
-    "never_started": "Never started",
-    "waiting_for": "Waiting for",
-    "unplanned_jobs": "Reported but not planned",
-}
 
 
 def read_guard(session: Session) -> Any:
@@ -35,32 +29,18 @@ def show(session: Session, guard: Any) -> None:
 
 
 def _describe(guard: Any) -> Iterator[str]:
-    hints: defaultdict[str, list[str]] = defaultdict(list)
-    for hint in guard["hints"]:
-        hints[hint["job_name"]].append(f"      {_HINTS[hint['kind']]}: it {hint['detail']}")
-
-    def listed(heading: str, jobs: Sequence[tuple[str, str]]) -> Iterator[str]:
-        if jobs:
-            yield f"{heading} ({len(jobs)}):"
-        # Failures that nothing explains come first, as they are the likeliest to be the change's.
-        for name, remark in sorted(jobs, key=lambda job: job[0] in hints)[:_MOST_LISTED]:
-            yield from (f"  - {name}{remark}", *hints.get(name, ()))
-        if len(jobs) > _MOST_LISTED:
-            yield f"  and {len(jobs) - _MOST_LISTED} more"
-
     yield _headline(guard)
     yield from _stages(guard)
-    for field, heading in _LISTS.items():
-        yield from listed(heading, [(name, "") for name in guard[field]])
-    excused = [each for each in guard["overrides"] if each["kind"] == "quarantine"]
-    yield from listed(
-        "Failed, and excused by a quarantine",
-        [(each["job_name"], f" (by {each['by']}: {each['reason']})") for each in excused],
-    )
-    for note in guard["notes"][:_MOST_LISTED]:
-        yield f"Note: {note['job_name']} {note['text']}"
-    for made in [each for each in guard["overrides"] if each["kind"] == "override"][:_MOST_LISTED]:
-        yield f"Overridden by {made['by']}: {made['job_name']} ({made['reason']})"
+    view = parse_text(guard, GuardView, "the service's answer")
+    unplanned = [Line(name) for name in view.unplanned_jobs if name not in view.not_counted]
+    for section in *sections(view, str), Section("Reported but not planned", unplanned):
+        if section.lines:
+            yield f"{section.heading} ({len(section.lines)}):"
+        for line in section.lines[:_MOST_LISTED]:
+            yield f"  - {line.with_log(str)}"
+            yield from (f"      {each}" for each in line.beneath)
+        if len(section.lines) > _MOST_LISTED:
+            yield f"  and {len(section.lines) - _MOST_LISTED} more"
 
 
 def gate_changes(guard: Any) -> Iterator[str]:

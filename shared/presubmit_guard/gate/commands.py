@@ -19,17 +19,21 @@ from presubmit_guard.rules import limits
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.event import JobRequest
 from presubmit_guard.rules.model.guard import PresubmitGuard
-from presubmit_guard.rules.model.job import Job, Override, with_override, with_rerun
+from presubmit_guard.rules.model.job import Job, Override
 from presubmit_guard.rules.model.plan import JobRule
+from presubmit_guard.rules.model.progress import JobProgress, JobState
+from presubmit_guard.rules.model.run import Record
+from presubmit_guard.rules.recording import with_override, with_rerun
 from presubmit_guard.rules.text import cut, normal
-from presubmit_guard.rules.verdict.facts import Record
-from presubmit_guard.rules.verdict.progress import JobProgress, JobState
+from presubmit_guard.rules.verdict.facts import Facts
 from presubmit_guard.rules.verdict.requests import (
     all_planned,
     check_not_obsolete,
+    kept_from_running,
     next_attempt,
     override_of,
     planned,
+    pull_for_the_queue,
     rerun_of,
 )
 from presubmit_guard.storage.grouping import Grouper
@@ -79,18 +83,31 @@ class Commands:
         return self._rerun(commit, choose)
 
     def override_jobs(
-        self, commit: Commit, names: Sequence[str] | None, by: str, reason: str, through_queue: bool
-    ) -> list[JobRequest]:
-        """Without `names`, every required job that has failed."""
-        asked = Override(by, reason, self._clock.now_ms(), through_queue=through_queue)
+        self,
+        commit: Commit,
+        names: Sequence[str] | None,
+        by: str,
+        reason: str,
+        *,
+        through_queue: bool = False,
+        pr: int | None = None,
+        with_owed_jobs: bool = False,
+    ) -> tuple[list[JobRequest], dict[str, list[str]]]:
+        """Without `names`, every required job that has failed. `pr` says whose queue entry
+        `through_queue` is for, where the commit heads several pull requests.
+
+        Also gives, by cause, the jobs that are still owed afterwards.
+        """
+        now = self._clock.now_ms()
 
         def decide(guard: PresubmitGuard) -> tuple[list[JobRequest], _Changes]:
-            if through_queue and not any(each.pr and each.live for each in guard.proposals):
-                raise Conflict("through_queue", "needs a pull request that the GitHub App follows")
-            failed = (name for name, job in guard.required_jobs() if job.state.is_failure)
-            if not (chosen := all_planned(guard, list(failed) if names is None else names)):
+            pulls = (pull_for_the_queue(guard, pr),) if through_queue else ()
+            asked = Override(by, reason, now, through_queue=through_queue, pulls=pulls)
+            wanted = guard.failing_jobs() if names is None else list(names)
+            wanted += kept_from_running(guard, wanted) if with_owed_jobs else ()
+            if not (chosen := all_planned(guard, wanted)):
                 raise BadInput("all_failed", "no required job has failed")
-            facts = guard.facts()
+            facts = Facts(guard)
             changes: _Changes = {
                 normal(rule.name): partial(
                     with_override, override=override_of(facts, rule, job, asked)
@@ -102,12 +119,16 @@ class Commands:
         done, written = self._change_jobs(commit, decide, is_of_one_job=len(names or ()) == 1)
         lines = [{"job": each.name, "by": by, "reason": reason} for each in done]
         log.info_each("job.overridden", commit, lines)
-        self._show(commit, written)
-        return done
+        guard = self._show(commit, written)
+        return done, {
+            each.name: owed
+            for each in guard.causes
+            if (owed := kept_from_running(guard, [each.name]))
+        }
 
     def refuse_reruns(self, guard: PresubmitGuard, causes: Mapping[str, str]) -> None:
         """Note why CI will not run these jobs again, or they would wait for their deadline."""
-        facts, now = guard.facts(), self._clock.now_ms()
+        facts, now = Facts(guard), self._clock.now_ms()
         refusals = {
             normal(rule.name): rerun_of(
                 facts, rule, job, job.attempt, now, cut(cause, limits.NAME_BYTES)
@@ -122,7 +143,7 @@ class Commands:
         self, commit: Commit, choose: Callable[[PresubmitGuard], _Chosen]
     ) -> list[JobRequest]:
         def decide(guard: PresubmitGuard) -> tuple[list[JobRequest], _Changes]:
-            chosen, facts, now = choose(guard), guard.facts(), self._clock.now_ms()
+            chosen, facts, now = choose(guard), Facts(guard), self._clock.now_ms()
             requests: list[JobRequest] = []
             changes: _Changes = {}
             for rule, job in chosen:
@@ -177,9 +198,10 @@ class Commands:
     def _reconciled(self, commit: Commit, written: Sequence[Record] = ()) -> PresubmitGuard:
         return self._showing.submit((commit, written))
 
-    def _show(self, commit: Commit, written: Sequence[Record]) -> None:
-        self._reconciled(commit, written)
+    def _show(self, commit: Commit, written: Sequence[Record]) -> PresubmitGuard:
+        guard = self._reconciled(commit, written)
         self._wakeups.wake(commit)
+        return guard
 
     def _show_all(
         self, asked: list[tuple[Commit, Sequence[Record]]]

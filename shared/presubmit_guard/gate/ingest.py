@@ -10,10 +10,12 @@ from presubmit_guard.clock import Clock
 from presubmit_guard.errors import BadInput
 from presubmit_guard.gate.writer import Edit, Writer
 from presubmit_guard.rules.model.commit import Commit
-from presubmit_guard.rules.model.job import Job, Report, apply_report
+from presubmit_guard.rules.model.job import Job, Report
 from presubmit_guard.rules.model.run import Run, RunJob
-from presubmit_guard.rules.model.status import Receipt, Status
+from presubmit_guard.rules.model.status import Receipt
+from presubmit_guard.rules.recording import apply_report
 from presubmit_guard.rules.text import normal
+from presubmit_guard.storage import format_1
 
 
 class Recorded(Struct, frozen=True):
@@ -35,13 +37,14 @@ class Ingest:
         self._clock = clock
 
     def mark_conclusion(self, commit: Commit, reports: Sequence[Report]) -> list[Recorded]:
-        """Record reports of one commit, in order."""
+        """Record reports of one commit, in order. If one is refused, none is stored."""
         recorded: dict[int, Recorded] = {}
         now = self._clock.now_ms()
 
         def apply(index: int, old: Job) -> Job:
+            sent = reports[index].execution
             try:
-                job, outcome = apply_report(old, reports[index].execution, now)
+                job, outcome = apply_report(format_1.claimed(old, sent), sent, now)
             except BadInput as error:
                 raise BadReport(index, error) from None
             recorded[index] = Recorded(outcome, job)
@@ -50,9 +53,11 @@ class Ingest:
         edits = [
             (Job(normal(each.job_name)), partial(apply, at)) for at, each in enumerate(reports)
         ]
-        self._writer.edit(
-            commit, edits, [r.job_name for r in reports if r.execution.status.is_final]
-        )
+        finished = [each.job_name for each in reports if each.execution.status.is_final]
+        if len({each.job_name for each in reports}) > 1:
+            self._writer.edit_together(commit, edits, finished)
+        else:
+            self._writer.edit(commit, edits, finished)
         results = list(recorded.values())
         log.info_each(
             "report.recorded", commit, [{"job": r.job.name, "outcome": r.outcome} for r in results]
@@ -60,8 +65,7 @@ class Ingest:
         return results
 
     def record_runs(self, commit: Commit, runs: Sequence[Run], jobs: Sequence[RunJob]) -> None:
-        """Merge these accounts into the records. A skip that was listed is stored no sooner than
-        the failures beside it, and a run's seal no sooner than its jobs."""
+        """Merge these accounts into the records. A run is stored no sooner than its jobs."""
         outcomes: dict[int, Receipt] = {}
 
         def merge(index: int, old: RunJob) -> RunJob:
@@ -69,16 +73,12 @@ class Ingest:
             outcomes[index] = Receipt.DUPLICATE if new == old else Receipt.APPLIED
             return new
 
-        def has_skip(index: int) -> bool:
-            return any(each.status is Status.SKIPPED for each in jobs[index].executions)
-
         edits: list[Edit] = [
-            (RunJob(jobs[at].run_id, jobs[at].name), partial(merge, at))
-            for at in sorted(range(len(jobs)), key=has_skip)
+            (RunJob(job.run_id, job.name), partial(merge, at)) for at, job in enumerate(jobs)
         ]
         if runs:
             edits += ((Run(run.id), partial(Run.merged, told=run)) for run in runs)
-            self._writer.edit_in_order(commit, edits)
+            self._writer.edit_together(commit, edits, may_guess=False)
         else:
             self._writer.edit(commit, edits, finished=())
         lines = [

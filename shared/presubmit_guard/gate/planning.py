@@ -13,6 +13,7 @@ from presubmit_guard.clock import Clock
 from presubmit_guard.gate.reconcile import Reconciler
 from presubmit_guard.gate.removal import Removal
 from presubmit_guard.gate.wakeups import Wakeups
+from presubmit_guard.rules import limits
 from presubmit_guard.rules.model.changes import Changes
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.guard import PresubmitGuard
@@ -34,8 +35,6 @@ from presubmit_guard.rules.verdict.origins import (
 from presubmit_guard.storage.guards import Guards
 from presubmit_guard.storage.plans import Plans, plan_write
 from presubmit_guard.storage.store import until_won
-
-_ASK_AGAIN_MS = 60_000
 
 _Revise = Callable[[PresubmitGuard, Origins], tuple[PresubmitGuard, Origins]]
 
@@ -93,7 +92,7 @@ class Planning:
     ) -> PresubmitGuard:
         """Take the current state of some proposals, and the plans of any origins that were read.
         `is_anew` says that they have just been proposed, and not merely been found. A state
-        that `is_surprise` is asked for again a minute later."""
+        that `is_surprise` may be behind a webhook, and is asked for again."""
 
         def revise(guard: PresubmitGuard, known: Origins) -> tuple[PresubmitGuard, Origins]:
             origins = dict(known)
@@ -105,9 +104,11 @@ class Planning:
             new, now = with_proposals(guard, proposals), self._clock.now_ms()
             # Where two recent answers differ, the one that holds may be the stale one.
             told = *guard.proposals, *proposals
-            recent = {p.state for p in told if p.asked > now - _ASK_AGAIN_MS}
+            recent = {p.state for p in told if p.asked > now - limits.LAG_MS // 2}
             if is_surprise or recent - {p.state for p in new.proposals}:
-                new = new.polling_again(now + _ASK_AGAIN_MS)
+                new = new.polling_until(now + limits.LAG_MS)
+            if doubts := [p.unconfirmed_until for p in new.proposals if p.unconfirmed_until]:
+                new = new.polling_until(max(doubts))
             return with_plan_in_force(new, origins), origins
 
         return self._revise(commit, revise)[0]

@@ -14,7 +14,7 @@ from presubmit_guard.gate.snapshot import with_current_records
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.event import Event
 from presubmit_guard.rules.model.guard import Following, PresubmitGuard, Verdict
-from presubmit_guard.rules.verdict.facts import Record
+from presubmit_guard.rules.model.run import Record
 from presubmit_guard.rules.verdict.fold import fold
 from presubmit_guard.rules.verdict.origins import Origins
 from presubmit_guard.rules.verdict.quarantine import pardons
@@ -95,12 +95,12 @@ class Reconciler:
     ) -> tuple[PresubmitGuard, list[Event], list[Stamped]]:
         """`origins` are given where they are about to be stored. Quarantines are read only for a
         guard with a failure, which is then folded again, so it is never red for an excused one."""
-        following = guard.following or Following()
+        had_records = guard.records is not None and before is None
+        before, following = before or guard, guard.following or Following()
         guard = replace(
             guard, following=following if self._is_followed(guard.commit.repo) else None
         )
         found: list[Stamped] = []
-        had_records = guard.records is not None and before is None
         if guard.is_planned:
             guard, found = with_current_records(guard, self._records, read_time, written)
         changed = [each.record for each in found] if had_records and guard.has_all_records else None

@@ -10,7 +10,8 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from presubmit_guard.rules.model.guard import PresubmitGuard
-from presubmit_guard.rules.verdict.facts import Record
+from presubmit_guard.rules.model.run import Record
+from presubmit_guard.storage import format_1
 from presubmit_guard.storage.records import Records, Stamped, records_of
 
 MOST_RECORDS = 20_000
@@ -34,7 +35,9 @@ def with_current_records(
     if found and guard.records is not None:
         current = known | {each.record.key: each.record for each in found}
         if accounts_for_all(sum(record.revision for record in current.values()), total):
-            return replace(guard, records=tuple(current.values()), revision_sum=total), found
+            return replace(
+                guard, records=format_1.up_to_date(current.values()), revision_sum=total
+            ), found
     # A record is stamped a little before its write lands, so it can turn up behind the watermark.
     stamps = [*(guard.watermark - back for back in _LOOK_BACK_US if known), 0]
     found = []
@@ -45,10 +48,15 @@ def with_current_records(
             new = [each for each in found if known.get(each.record.key) != each.record]
             watermark = max([guard.watermark, *(each.stamp for each in found)])
             return replace(
-                guard, records=tuple(current.values()), watermark=watermark, revision_sum=total
+                guard,
+                records=format_1.up_to_date(current.values()),
+                watermark=watermark,
+                revision_sum=total,
             ), new
     planned = _planned_records(guard, records, read_time)
-    return replace(guard, records=tuple(planned), has_all_records=False, revision_sum=total), []
+    return replace(
+        guard, records=format_1.up_to_date(planned), has_all_records=False, revision_sum=total
+    ), []
 
 
 def _planned_records(guard: PresubmitGuard, records: Records, read_time: int) -> Sequence[Record]:

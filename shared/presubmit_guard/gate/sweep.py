@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
-from presubmit_guard.errors import LostRace
+from presubmit_guard.errors import LostRace, NewerFormat
 from presubmit_guard.gate.wakeups import Wakeups
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.storage.cursors import Cursor
@@ -73,8 +73,11 @@ class Sweep:
         changed = {each.commit: each.version for each in sorted(page, key=lambda c: c.version)}
         for commit, read_time in self._guards.read_times(list(changed)).items():
             if read_time < changed[commit]:
-                until_won(self._clock, partial(self._mark, commit))
-                log.warning("sweep.marked", commit)
+                try:
+                    until_won(self._clock, partial(self._mark, commit))
+                    log.warning("sweep.marked", commit)
+                except NewerFormat:  # Only a later release can fold it, so hand it to any of those.
+                    self._wakeups.publish([commit])
 
     def _mark(self, commit: Commit) -> None:
         # Written even if marked already: a reconcile from before the change must lose its race.

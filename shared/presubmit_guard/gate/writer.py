@@ -13,10 +13,10 @@ from msgspec import Struct, ValidationError, msgpack
 from msgspec.structs import replace
 
 from presubmit_guard.clock import Clock
-from presubmit_guard.errors import CacheDown, GuardError, LostRace
+from presubmit_guard.errors import BadInput, CacheDown, GuardError, LostRace
 from presubmit_guard.gate.wakeups import Wakeups
 from presubmit_guard.rules.model.commit import Commit
-from presubmit_guard.rules.verdict.facts import Record
+from presubmit_guard.rules.model.run import Record
 from presubmit_guard.storage.cache import Cache, Put
 from presubmit_guard.storage.grouping import Grouper
 from presubmit_guard.storage.records import Records, record_id
@@ -57,7 +57,7 @@ class Writer:
     ) -> list[Record]:
         """Returns the records that it wrote. Given the names of any jobs that have `finished`, it
         also wakes the guard, even for a duplicate: its first try may have died after the write."""
-        request = _Request(commit, [(record_id(commit, edit[0]), edit) for edit in edits], finished)
+        request = _Request(commit, _with_ids(commit, edits), finished)
         written: list[Record] = []
 
         def attempt() -> bool:
@@ -77,22 +77,45 @@ class Writer:
             until_won(self._clock, attempt)
         return written
 
-    def edit_in_order(self, commit: Commit, edits: Sequence[Edit]) -> None:
-        """For records of which a later must not be seen without an earlier. It wakes the guard."""
+    def edit_together(
+        self,
+        commit: Commit,
+        edits: Sequence[Edit],
+        finished: Collection[str] = (),
+        may_guess: bool = True,
+    ) -> None:
+        """All of these edits or none, as one write. It wakes the guard."""
+        request = _Request(commit, _with_ids(commit, edits), finished, may_guess)
 
-        def attempt() -> None:
-            stored = self._records.read(commit, [blank for blank, _ in edits])
-            old = {each.value.key: each for each in stored}
-            new = {key: each.value for key, each in old.items()}
-            for blank, change in edits:
-                new[blank.key] = change(new[blank.key])
-            if writes := [
-                _revised(old[key], new[key]) for key in new if new[key] != old[key].value
-            ]:
-                self._records.write(commit, writes)
+        def attempt() -> dict[str, Versioned[Record]]:
+            old, guessed = self._starting_points([request])
+            request.may_guess = False
+            new = {id: each.value for id, each in old.items()}
+            for id, (_, change) in request.edits:
+                new[id] = change(new[id])
+            writes = {
+                id: _revised(old[id], new[id])
+                for id in dict(request.edits)
+                if new[id] != old[id].value
+            }
+            if guessed - writes.keys():
+                raise LostRace("only a write proves a guess")
+            versions = self._records.write(commit, [*writes.values()], is_proven=not guessed)
+            return {
+                id: Versioned(new.value, v)
+                for (id, new), v in zip(writes.items(), versions, strict=True)
+            }
 
-        until_won(self._clock, attempt)
-        self._wakeups.wake(commit)
+        stored = None
+        if may_guess:
+            with suppress(LostRace, BadInput):  # Either may come of a wrong guess.
+                stored = attempt()
+        answer = _Answer([], [])
+        self._flag(
+            [request], [answer], until_won(self._clock, attempt) if stored is None else stored
+        )
+        if answer.must_publish:
+            self._wakeups.send(commit)
 
     def _write_group(self, requests: list[_Request]) -> list[_Answer | Exception]:
         old, guessed = self._starting_points(requests)
@@ -162,6 +185,10 @@ class Writer:
         ]
         for commit in self._wakeups.flag(finished, guesses):
             first[commit].must_publish = True
+
+
+def _with_ids(commit: Commit, edits: Sequence[Edit]) -> list[tuple[str, Edit]]:
+    return [(record_id(commit, edit[0]), edit) for edit in edits]
 
 
 def _revised(old: Versioned[Record], new: Record) -> Versioned[Record]:

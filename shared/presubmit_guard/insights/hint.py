@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from presubmit_guard.insights.totals import source_of
 from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.progress import JobState
 from presubmit_guard.rules.model.proposal import live_bases
 from presubmit_guard.rules.text import normal
-from presubmit_guard.rules.verdict.progress import JobState
 from presubmit_guard.tasks.tree import Breakage
 
 FLAKY_DAYS = 14

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from presubmit_guard.rules.actions.attempt import attempts_of
+from presubmit_guard.rules.actions.history import own_executions
 from presubmit_guard.rules.model.job import (
     ACTIONS,
     API,
@@ -17,7 +17,7 @@ from presubmit_guard.rules.model.job import (
     Override,
     key_of,
 )
-from presubmit_guard.rules.model.run import Run, RunJob
+from presubmit_guard.rules.model.run import Run, RunJob, attempt_ref
 from presubmit_guard.rules.model.status import Status
 from presubmit_guard.tasks.task import Task
 
@@ -89,8 +89,8 @@ def _of_job(job: Job) -> list[Entry]:
             number=each.attempt,
             created=each.created,
             status=each.status,
-            lane=each.lane or API,
-            key=key_of(each.lane or API, each.ref),
+            lane=each.lane,
+            key=key_of(each.lane, each.ref),
             started=each.step_started or each.run_started,
             queued=_queued(each),
             details=each.details,
@@ -103,20 +103,20 @@ def _of_job(job: Job) -> list[Entry]:
 def _queued(execution: Execution) -> int | None:
     """LUCI and Cloud Build say when they created a build. Otherwise the first report tells, if it
     came before the start."""
-    if execution.lane and execution.lane.source in ("luci", "cloud-build"):
+    if execution.lane.source in ("luci", "cloud-build"):
         return execution.run_started
     return execution.created if execution.created < (execution.details.start_time or 0) else None
 
 
 def _of_run(run: Run, job: RunJob) -> list[Entry]:
-    lane = Lane(ACTIONS, run.path, run.event)
+    lane, starts = Lane(ACTIONS, run.path, run.event), {a.number: a.started for a in run.attempts}
     return [
         Entry(
-            created=attempt.fact.started,
+            created=starts.get(number, run.created),
             status=each.status,
             lane=lane,
-            key=key_of(lane, attempt.ref),
-            started=attempt.fact.started,
+            key=key_of(lane, attempt_ref(run.id, number)),
+            started=starts.get(number, run.created),
             queued=each.queued,
             details=Details(
                 start_time=None if each.status is Status.NEW else each.started,
@@ -125,6 +125,13 @@ def _of_run(run: Run, job: RunJob) -> list[Entry]:
                 build_id=str(each.id),
             ),
         )
-        for attempt in attempts_of(run, [job])
-        for each in attempt.jobs.get(job.name, ())
+        for number, executions in own_executions(run, job).items()
+        for each in executions
     ]
+
+
+def judged_entry(entries: Sequence[Entry], key: int) -> Entry | None:
+    """The execution that the guard went by, given its `key`. Failing that, the last to fail."""
+    reported = [each for each in entries if each.reported]
+    own = [each for each in reported if each.key == key] or reported
+    return max(reversed(own), key=lambda each: each.status.went_wrong, default=None)

@@ -40,6 +40,7 @@ class JobNames:
         """The likeliest first."""
         for summary in self._guards.newest(repo, _RECENT_GUARDS):
             if stored := self._guards.read(Commit(repo, summary.head_sha), with_records=False)[0]:
-                yield {normal(rule.name) for rule, _ in stored.value.each_job()}
+                planned = (rule.name for rule, _ in stored.value.each_job())
+                yield set(map(normal, (*planned, *(each.name for each in stored.value.causes))))
         yield {each.job_name for each in self._health.of_jobs(repo, FLAKY_DAYS)}
         yield {each.job_name for each in self._quarantining.in_force(repo)}

@@ -5,13 +5,14 @@ commit again changes nothing, so it can stop anywhere and two can run at once.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
-from presubmit_guard.errors import Unavailable
+from presubmit_guard.errors import NewerFormat, Unavailable
 from presubmit_guard.insights.health import Health
 from presubmit_guard.insights.hint import FLAKY_DAYS
 from presubmit_guard.insights.histories import Histories
@@ -101,7 +102,10 @@ class Tally:
         # Before the commits themselves, so that a slower tally with older news loses its race.
         stored = self._records.samples(commits)
         old = {commit: each.value for commit, each in stored.items()}
-        found = {commit: feed.sample(commit, old.get(commit)) for commit in commits}
+        found = {}
+        for commit in commits:
+            with suppress(NewerFormat):  # It must not hold up the commits behind it.
+                found[commit] = feed.sample(commit, old.get(commit))
         new = {
             commit: each for commit, each in found.items() if each and each[0] != old.get(commit)
         }

@@ -15,9 +15,9 @@ from msgspec.structs import replace
 from presubmit_guard.insights.history import Entry
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.model.guard import PresubmitGuard, Verdict
+from presubmit_guard.rules.model.progress import JobState
 from presubmit_guard.rules.model.stored import Stored
 from presubmit_guard.rules.text import fingerprint, normal
-from presubmit_guard.rules.verdict.progress import JobState
 from presubmit_guard.tasks.tree import Column
 
 K = TypeVar("K")

@@ -109,8 +109,9 @@ def _polled(began: int, answered_doubts: int | None, old: Following) -> Followin
     if answered_doubts > old.doubts_cleared:
         # The verdict can be shown now, and stays owed even if this process dies first.
         new = replace(new, due=0, news=old.news + 1)
-    poll_at = old.poll_at if (old.poll_at or 0) > began else None
-    return replace(new, doubts_cleared=max(old.doubts_cleared, answered_doubts), poll_at=poll_at)
+    lag_until = old.lag_until if (old.lag_until or 0) > began else None
+    cleared = max(old.doubts_cleared, answered_doubts)
+    return replace(new, doubts_cleared=cleared, lag_until=lag_until)
 
 
 def _done(seen_news: int, due: int | None, old: Following) -> Following:

@@ -5,27 +5,36 @@ the counted workflows, it is held until someone accepts that, and then judged by
 Trees are compared, and not the list of changed files, which GitHub can cut short.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from presubmit_guard.errors import BadInput
 from presubmit_guard.plans.plan_file import PLAN_FILE, PlanFile, read_plan_file
-from presubmit_guard.plans.workflow_file import read_workflow_file
+from presubmit_guard.plans.workflow_file import WorkflowFile, read_workflow_file
 from presubmit_guard.rules import limits
+from presubmit_guard.rules.actions.awaited import is_optional
 from presubmit_guard.rules.actions.triggers import (
+    PULL_REQUEST,
     Change,
     Forecast,
-    Likelihood,
     Trigger,
     Triggers,
     counted_triggers,
     forecast,
+    started_only_by,
 )
 from presubmit_guard.rules.model.changes import Changes
 from presubmit_guard.rules.model.job import Override
-from presubmit_guard.rules.model.plan import WORKFLOWS_FOLDER, Expectation, GateChange, Plan
+from presubmit_guard.rules.model.plan import (
+    WORKFLOWS_FOLDER,
+    Expectation,
+    GateChange,
+    Likelihood,
+    Plan,
+)
 from presubmit_guard.rules.text import cut, digest
 
 Tree = Mapping[str, str]
@@ -59,6 +68,20 @@ class Trees(Struct, frozen=True, kw_only=True):
     def triggers(self, tree: Tree, path: str) -> Triggers:
         return read_workflow_file(self.read(tree[path]), path).on if path in tree else {}
 
+    def readable(self, tree: Tree, path: str) -> WorkflowFile | None:
+        try:
+            return read_workflow_file(self.read(tree[path]), path) if path in tree else None
+        except BadInput:
+            return None
+
+    def merged(self, path: str) -> WorkflowFile | None:
+        """The file with the change applied. Nothing can be told if both sides have changed it."""
+        if not self.changes(path):
+            return self.readable(self.base, path)
+        return (
+            self.readable(self.head, path) if self.base.get(path) == self.fork.get(path) else None
+        )
+
 
 def changes_of(trees: Trees, change: Change) -> Changes:
     def can_be_called(path: str) -> bool:
@@ -84,9 +107,11 @@ def assess(
     trees: Trees,
     change: Change,
     acceptance: Callable[[str], Override | None] | None,
+    failed_before: Callable[[], Collection[str]] = tuple,
 ) -> Assessment:
     """`file` is the base's plan file, or its mistake. `acceptance` finds who has accepted a gate
-    change, by its id. Without it, the change is judged by `file` whatever it does."""
+    change, by its id. Without it, the change is judged by `file` whatever it does.
+    `failed_before` finds the workflows that were failing on the pull request's previous head."""
     try:
         own, lines = _own_plan_file(file, trees) if acceptance else (None, [])
         if acceptance and isinstance(file, PlanFile):
@@ -103,7 +128,7 @@ def assess(
             if accepted or not held:
                 raise file
             return Assessment(Plan(gate_changes=gate_changes))
-        assessed = _under(file, trees, change)
+        assessed = _under(file, trees, change, failed_before)
         return replace(assessed, plan=replace(assessed.plan, gate_changes=gate_changes))
     except BadInput as error:
         return Assessment(Plan(problem=cut(str(error), limits.NOTE_BYTES)))
@@ -157,7 +182,9 @@ def _selected(file: PlanFile, trees: Trees) -> list[str]:
     return paths
 
 
-def _under(file: PlanFile, trees: Trees, change: Change) -> Assessment:
+def _under(
+    file: PlanFile, trees: Trees, change: Change, failed_before: Callable[[], Collection[str]]
+) -> Assessment:
     changed = None if change.files is None else [*change.files, *change.moved_from]
     plan = file.plan_for(changed, change.event)
     if not plan.discoveries:
@@ -170,27 +197,39 @@ def _under(file: PlanFile, trees: Trees, change: Change) -> Assessment:
             forecasts[path] = Forecast(
                 Likelihood.UNTESTED_WITHOUT, f"{path}: there is no such file"
             )
-    expectations = tuple(
-        Expectation(
-            path,
-            each.likelihood,
-            each.event,
-            each.on_ready,
-            each.just_started,
-            "" if each.event else cut(each.why, limits.NAME_BYTES),
+    expectations = []
+    for path, each in forecasts.items():
+        problem = "" if each.event else cut(each.why, limits.NAME_BYTES)
+        expected = Expectation(
+            path, each.likelihood, each.event, each.on_ready, each.just_started, problem
         )
-        for path, each in forecasts.items()
-        if each.likelihood is not Likelihood.NEITHER
-    )
+        if merged := trees.merged(path):
+            by_hand = change.event == PULL_REQUEST and started_only_by(merged.on, change)
+            if by_hand and each.likelihood < Likelihood.EXPECTED and path in failed_before():
+                expected = Expectation(
+                    path, Likelihood.EXPECTED, by_hand[0], restarted_by=by_hand[1]
+                )
+            may_fail = is_optional(merged.name or path, merged.outline, discovery.options)
+            expected = replace(expected, is_optional=may_fail)
+        if expected.likelihood is not Likelihood.NEITHER:
+            expectations.append(expected)
     discovery = replace(
         discovery,
-        expectations=expectations,
+        expectations=tuple(expectations),
         is_filtered=discovery.is_filtered or any(each.filtered_out for each in forecasts.values()),
-        is_draft=change.is_draft,
-        ready_at=change.ready_at,
-        based_at=change.based_at,
     )
     return Assessment(replace(plan, discoveries=(discovery,)), file, forecasts)
+
+
+def certain_starts(trees: Trees, change: Change) -> tuple[str, ...]:
+    """The workflows that the pull request starts on `pull_request`, counted or not."""
+    paths = []
+    for path in trees.workflows()[: limits.WORKFLOWS]:
+        with suppress(BadInput):
+            found = _forecast(trees, path, change)
+            if (found.likelihood, found.event) == (Likelihood.EXPECTED, PULL_REQUEST):
+                paths.append(path)
+    return tuple(paths)
 
 
 def _forecast(trees: Trees, path: str, change: Change) -> Forecast:

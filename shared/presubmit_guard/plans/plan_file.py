@@ -219,6 +219,7 @@ def _interpret(content: object) -> PlanFile:
         count_events=tuple(sorted(set(file.count_events))),
         discoveries=_discoveries(file, checks, options),
         cancel_obsolete=file.cancel_obsolete,
+        options=options,
     )
     jobs = {
         f"stages[{s}].jobs[{j}]": job
@@ -273,8 +274,6 @@ def _check(field: str, entry: CheckEntry, options: tuple[Options, ...]) -> Check
         name, lane = entry.name, Lane(CHECK, bounded(f"{field}.app", entry.app).strip().lower())
     else:
         raise BadInput(field, "needs `name` with its `app`, as any App can use a name, or `status`")
-    if lane.workflow == "github-actions":
-        raise BadInput(f"{field}.app", "Actions jobs go under `workflows` or `stages`")
     rule = JobRule(bounded(field, name), allow_skip="*" in name)
     return CheckRule(with_options(rule, (*options, entry.options("*"))), lane, entry.options("*"))
 

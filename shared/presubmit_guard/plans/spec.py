@@ -74,7 +74,7 @@ def to_spec(stage: Stage) -> StageSpec:
             allow_failure=rule.allow_failure,
             allow_skip=rule.allow_skip,
             max_attempts=rule.max_attempts,
-            timeout_minutes=rule.timeout_ms / 60_000,
+            timeout_minutes=rule.timeout_ms and rule.timeout_ms / 60_000,
             skip_clears=rule.skip_clears,
             retry_on=rule.retry_on,
             never_quarantine=rule.never_quarantine,
@@ -82,19 +82,20 @@ def to_spec(stage: Stage) -> StageSpec:
         for rule in stage.jobs or ()
     ]
     known = None if stage.jobs is None else jobs
-    return StageSpec(name=stage.name, jobs=known, timeout_minutes=stage.timeout_ms / 60_000)
+    minutes = None if stage.timeout_ms == DEFAULT_TIMEOUT_MS else stage.timeout_ms / 60_000
+    return StageSpec(name=stage.name, jobs=known, timeout_minutes=minutes)
 
 
 def _stage(field: str, spec: StageSpec) -> Stage:
     name = bounded(f"{field}.name", spec.name)
-    timeout_ms = milliseconds(spec.timeout_minutes) if spec.timeout_minutes else DEFAULT_TIMEOUT_MS
+    timeout_ms = milliseconds(spec.timeout_minutes) if spec.timeout_minutes else None
     if spec.jobs is None:
-        return Stage(name, None, timeout_ms)
+        return Stage(name, None, timeout_ms or DEFAULT_TIMEOUT_MS)
     rules = (_rule(f"{field}.jobs[{at}]", job, timeout_ms) for at, job in enumerate(spec.jobs))
-    return Stage(name, tuple(rules), timeout_ms)
+    return Stage(name, tuple(rules), timeout_ms or DEFAULT_TIMEOUT_MS)
 
 
-def _rule(field: str, job: str | JobSpec, stage_timeout_ms: int) -> JobRule:
+def _rule(field: str, job: str | JobSpec, stage_timeout_ms: int | None) -> JobRule:
     spec = JobSpec(name=job) if isinstance(job, str) else job
     timeout_ms = milliseconds(spec.timeout_minutes) if spec.timeout_minutes else stage_timeout_ms
     name = bounded(field, spec.name)

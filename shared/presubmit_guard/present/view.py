@@ -1,11 +1,15 @@
-"""A guard as the API gives it, in the shape that Cocoon's clients decode."""
+"""The one view of a guard. The API gives it, in a shape that Cocoon's clients decode, and the
+check and the command put it into words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from msgspec import Struct
 
 from presubmit_guard.insights.hint import Hint
-from presubmit_guard.present.reason import JobNote, OverriddenJob, jobs_in, notes, overrides, reason
+from presubmit_guard.present.failures import troubles
+from presubmit_guard.present.reason import jobs_in, reason
+from presubmit_guard.present.words import IN_QUOTES, Quote, describe, explain
 from presubmit_guard.rules.model.guard import (
     PresubmitGuard,
     StageState,
@@ -15,10 +19,12 @@ from presubmit_guard.rules.model.guard import (
     default_check_run_id,
 )
 from presubmit_guard.rules.model.plan import JobRule
+from presubmit_guard.rules.model.progress import JobProgress, JobState
 from presubmit_guard.rules.model.status import Status
-from presubmit_guard.rules.verdict.progress import JobProgress, JobState
 from presubmit_guard.tasks.task import BranchCommit
 from presubmit_guard.tasks.tree import Column
+
+GATE_CHANGE = "gate change"
 
 
 class StageView(Struct, frozen=True, kw_only=True):
@@ -32,6 +38,27 @@ class GateChangeView(Struct, frozen=True):
     id: str
     lines: Sequence[str]
     unlisted: int  # How many more lines there are.
+
+
+class Failure(Struct, frozen=True):
+    """A job that went wrong by itself. It may be excused, if what it kept from running is not."""
+
+    job_name: str
+    url: str | None  # Of its log.
+    kept_from_running: Sequence[str]
+
+
+class JobNote(Struct, frozen=True):
+    job_name: str
+    text: str
+
+
+class OverriddenJob(Struct, frozen=True, kw_only=True):
+    job_name: str
+    by: str
+    reason: str
+    time: int
+    kind: Literal["override", "quarantine"] = "override"
 
 
 class GuardView(Struct, frozen=True, kw_only=True):
@@ -55,10 +82,19 @@ class GuardView(Struct, frozen=True, kw_only=True):
     obsolete: bool
     hints: Sequence[Hint]
     gate_changes: Sequence[GateChangeView] = ()  # Those that await acceptance.
+    failures: Sequence[Failure] = ()
+    passed_on_retry: Mapping[str, int] = {}  # With the attempt that passed.
+    not_counted: Sequence[str] = ()  # What has failed on the commit without affecting the verdict.
     post_merge: bool = False  # There is no guard, and these are the commit's tasks.
 
 
-def view_guard(guard: PresubmitGuard, hints: Sequence[Hint] = ()) -> GuardView:
+def view_guard(
+    guard: PresubmitGuard,
+    hints: Sequence[Hint] = (),
+    quote: Quote = IN_QUOTES,
+) -> GuardView:
+    """`quote` marks the users' text in a note."""
+
     def status(rule: JobRule, job: JobProgress) -> Status:
         """Cocoon's clients wait while any job is `New`, even an optional one in a passed guard."""
         is_moot = guard.verdict is Verdict.PASSED and counted_status(rule, job) is Status.NEW
@@ -73,6 +109,9 @@ def view_guard(guard: PresubmitGuard, hints: Sequence[Hint] = ()) -> GuardView:
         )
         for stage, progress in guard.each_stage()
     ]
+    required, found = list(guard.required_jobs()), troubles(guard)
+    optional = (r.name for r, job in guard.each_job() if r.allow_failure and job.state.is_failure)
+    causes = {each.name for each in found}
     return GuardView(
         head_sha=guard.commit.sha,
         pr_num=guard.plan.pr or 0,
@@ -88,13 +127,48 @@ def view_guard(guard: PresubmitGuard, hints: Sequence[Hint] = ()) -> GuardView:
         failed=jobs_in(guard, JobState.FAILED),
         timed_out=jobs_in(guard, JobState.TIMED_OUT),
         never_started=jobs_in(guard, JobState.NEVER_STARTED),
-        overrides=overrides(guard),
+        overrides=_overrides(guard),
         unplanned_jobs=list(guard.unplanned),
-        notes=notes(guard),
+        notes=[
+            JobNote(name, explain(job.shown_note, quote))
+            for name, job in required
+            if job.note and job.shown_note
+        ],
         obsolete=guard.is_obsolete,
         hints=hints,
         gate_changes=[GateChangeView(c.id, c.lines, c.unlisted) for c in guard.plan.unaccepted],
+        failures=[Failure(each.name, each.url, each.kept_from_running) for each in found],
+        passed_on_retry={
+            name: job.attempt
+            for name, job in required
+            if job.attempt > 1 and job.state is JobState.PASSED
+        },
+        not_counted=[name for name in (*guard.failed_outside, *optional) if name not in causes],
     )
+
+
+def _overrides(guard: PresubmitGuard) -> list[OverriddenJob]:
+    accepted = [
+        OverriddenJob(
+            job_name=GATE_CHANGE,
+            by=acceptance.by,
+            reason=f"It {describe(each)}",
+            time=acceptance.time,
+        )
+        for each in guard.plan.gate_changes
+        if (acceptance := each.accepted)
+    ]
+    return accepted + [
+        OverriddenJob(
+            job_name=rule.name,
+            by=made.by,
+            reason=made.reason,
+            time=made.time,
+            kind="quarantine" if job.state is JobState.QUARANTINED else "override",
+        )
+        for rule, job in guard.each_job()
+        if (made := job.excuse if job.state is JobState.QUARANTINED else job.override)
+    ]
 
 
 def view_tasks(on_branch: BranchCommit, column: Column) -> GuardView:
@@ -130,5 +204,6 @@ def view_tasks(on_branch: BranchCommit, column: Column) -> GuardView:
         notes=[],
         obsolete=False,
         hints=(),
+        failures=[Failure(name, column.cells[name].latest.url, ()) for name in failed],
         post_merge=True,
     )

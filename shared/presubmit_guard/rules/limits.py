@@ -10,6 +10,7 @@ TIMEOUT_MINUTES = 30 * 24 * 60
 NOTE_BYTES = 2000
 
 PROPOSALS = 50
+LAG_MS = 2 * 60_000  # How far GitHub's API may be behind its webhooks.
 
 ATTEMPTS = 100
 LANES = 20
@@ -21,12 +22,17 @@ REASON_BYTES = 1000
 
 # Executions of one name in one workflow run. A matrix can give 256 jobs the same name.
 EXECUTIONS_IN_RUN = 1000
-RUN_URL_BYTES = 500
+RUN_URL_BYTES = 400
 JOBS_IN_WORKFLOW = 500
+OUTLINE_BYTES = 100_000  # Of one file, and of all those that a plan holds.
+CONDITION_LENGTH = 4000  # Of a job's `if`.
+CONDITION_DEPTH = 50
 
-# The guard repeats the text of this many overrides, and as many notes, shortened.
+# The guard repeats the text of this many overrides, and as many notes and links to logs.
 TEXTS_IN_GUARD = 100
 TEXT_IN_GUARD_BYTES = 160
+
+CAUSES = 100  # Failures whose consequences the guard folds beneath them.
 
 REPORTS_PER_REQUEST = 1000
 TASKS_PER_REQUEST = 5000

@@ -68,3 +68,18 @@ def duration(ms: int) -> str:
     if hours:
         return f"{hours} h {minutes} min"
     return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+
+
+def is_made_of(parts: Sequence[str], text: str) -> bool:
+    """Whether the text is these parts in order, with anything between them."""
+    first, *rest = parts
+    if not rest:
+        return text == first
+    if not (text.startswith(first) and text[len(first) :].endswith(rest[-1])):
+        return False
+    at, end = len(first), len(text) - len(rest[-1])
+    for part in rest[:-1]:
+        if (at := text.find(part, at, end)) < 0:
+            return False
+        at += len(part)
+    return True

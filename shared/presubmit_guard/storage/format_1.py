@@ -1,9 +1,12 @@
 """Opens the jobs and guards that release 0.1.0 stored. Each is rewritten when it next changes.
 
-Its events, checks, cursors and tasks have today's shapes.
+That release had no lanes, kept Actions' results in a job's own record, and kept a record for each
+spelling of a name. All three are made up for here, so the rules need not know. Its events, checks,
+cursors and tasks have today's shapes.
 """
 
 import re
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -28,13 +31,75 @@ from presubmit_guard.rules.model.job import (
     key_of,
 )
 from presubmit_guard.rules.model.plan import Plan, Stage
-from presubmit_guard.rules.model.run import attempt_ref
+from presubmit_guard.rules.model.progress import JobProgress, JobState, Retries
+from presubmit_guard.rules.model.run import Phase, Record, Run, attempt_ref, readings
 from presubmit_guard.rules.model.status import Status
-from presubmit_guard.rules.verdict.progress import JobProgress, JobState, Retries
+from presubmit_guard.rules.text import normal
 from presubmit_guard.storage.store import Document
 
 _ACTIONS_RUN = re.compile(r"github/(\d+)/(\d+)/\d+")
 _REFUSED = "The re-run was refused."
+
+
+class UnclaimedJob(Job, frozen=True, array_like=True, tag="unclaimed job"):
+    """Its attempts are in the API's lane only until the next report shows which lane is theirs."""
+
+
+def claimed(job: Job, sent: Execution) -> Job:
+    """The record as `sent` should find it."""
+    if not isinstance(job, UnclaimedJob) or sent.lane.is_check:
+        return job
+
+    def moved(old: Execution) -> Execution:
+        if sent.run_id:
+            is_replaced = not old.run_id and old.status.is_final
+        else:
+            is_replaced = bool(old.run_id) and sent.attempt > old.attempt
+        return replace(old, lane=sent.lane, history_only=old.history_only or is_replaced)
+
+    executions = tuple(moved(each) if each.lane == API else each for each in job.executions)
+    return Job(job.name, job.revision, executions, job.reruns, job.overrides)
+
+
+def up_to_date(records: Collection[Record]) -> tuple[Record, ...]:
+    """A commit's records as the rules should see them. Each keeps its key and its revision."""
+    odd = [each for each in records if isinstance(each, Job) and _is_odd(each)]
+    if not odd:
+        return tuple(records)
+    found = {each.key: each for each in records}
+    for spelt in odd:
+        own = found.get((normal(spelt.name),))
+        own = own if isinstance(own, Job) else Job(normal(spelt.name))
+        executions = dict.fromkeys(spelt.executions + own.executions)
+        found[own.key] = replace(
+            own,
+            executions=tuple(e for e in executions if not _is_recorded_anew(own.name, e, found)),
+            reruns=own.reruns or spelt.reruns,
+            overrides=own.overrides or spelt.overrides,
+        )
+    return tuple(found.values())
+
+
+def spellings(names: Sequence[str]) -> list[str]:
+    """The names under which these jobs may have records."""
+    return list(dict.fromkeys([*names, *map(normal, names)]))
+
+
+def _is_odd(job: Job) -> bool:
+    return job.name != normal(job.name) or any(e.lane.source == ACTIONS for e in job.executions)
+
+
+def _is_recorded_anew(
+    name: str, execution: Execution, records: Mapping[tuple[str | int, ...], Record]
+) -> bool:
+    """An Actions result stands until its run's own records say as much."""
+    if execution.lane.source != ACTIONS:
+        return False
+    run = records.get((int(execution.run_id.split("/")[1]),))
+    return isinstance(run, Run) and (
+        any((run.id, job) in records for _, job in readings(name))
+        or any(attempt.phase is Phase.SEALED for attempt in run.attempts)
+    )
 
 
 class _Run(Struct):
@@ -77,27 +142,27 @@ def job(document: Document) -> Job:
             )
     executions[:-1] = (replace(each, history_only=True) for each in executions[:-1])
     fields = document.fields
-    return Job(
+    return UnclaimedJob(
         fields["name"], fields["revision"], tuple(executions), tuple(reruns), tuple(overrides)
     )
 
 
 def _execution(attempt: _Attempt, last: Execution | None) -> Execution:
     new = Execution(
-        attempt.status, attempt.number, lane=None, created=attempt.created, details=attempt.details
+        attempt.status, attempt.number, created=attempt.created, details=attempt.details
     )
     if attempt.run:
         new = replace(new, run_id=attempt.run.id, run_started=attempt.run.started)
         if ids := _ACTIONS_RUN.fullmatch(attempt.run.id):
             return replace(new, run_id=attempt_ref(*map(int, ids.groups())), lane=Lane(ACTIONS))
-    elif last and last.lane and (attempt.details.summary or "").startswith(_REFUSED):
+    elif last and last.lane != API and (attempt.details.summary or "").startswith(_REFUSED):
         # This was made up for a re-run that GitHub refused, and is no report through the API.
         return replace(new, run_id=last.run_id, run_started=last.run_started, lane=last.lane)
     return new
 
 
 def _key(execution: Execution) -> int:
-    return key_of(execution.lane or API, execution.ref)
+    return key_of(execution.lane, execution.ref)
 
 
 class _Latest(Struct, array_like=True):

@@ -11,12 +11,13 @@ from presubmit_guard.clock import Clock
 from presubmit_guard.errors import LostRace, NoGuard
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.guard import PresubmitGuard, Verdict
+from presubmit_guard.rules.model.run import Record
 from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.text import fingerprint
-from presubmit_guard.rules.verdict.facts import Record
-from presubmit_guard.storage import format_1
-from presubmit_guard.storage.collections import GUARDS
+from presubmit_guard.storage import format_1, format_2
+from presubmit_guard.storage.collections import GUARDS, PLANS
 from presubmit_guard.storage.store import (
+    FORMAT,
     STAMP,
     Document,
     Position,
@@ -29,6 +30,7 @@ from presubmit_guard.storage.store import (
 )
 
 ROOM_BYTES = 1_040_000  # For the large fields, of a document's 1 MiB.
+_STATE_BYTES = 1_000_000  # The largest plans can need more, which goes into further documents.
 # Only GitHub says when a commit is no longer proposed. Any other guard is open for this long.
 _OPEN_MS, _FOR_EVER = 7 * 24 * 3600 * 1000, 2**62
 _SUMMARY_FIELDS = (
@@ -68,10 +70,10 @@ class Guards:
     ) -> tuple[Versioned[PresubmitGuard] | None, int]:
         """The guard if there is one, planned or not, and the time of its snapshot."""
         snapshot = self._store.get(
-            GUARDS, [commit.key], select=None if with_records else ("state",)
+            GUARDS, [commit.key], select=None if with_records else ("state", "overflow")
         )
         found = snapshot.documents.get(commit.key)
-        return (_guard(found) if found else None), snapshot.read_time
+        return (self._guard(found, snapshot.read_time) if found else None), snapshot.read_time
 
     def require(self, commit: Commit) -> Versioned[PresubmitGuard]:
         stored, _ = self.read(commit)
@@ -91,7 +93,12 @@ class Guards:
         self, guard: PresubmitGuard, version: int | None, beside: Sequence[Write] = ()
     ) -> Versioned[PresubmitGuard]:
         """Store a guard and the events and plans of its change, all or nothing."""
-        due, state, records = guard.due, msgpack.encode(replace(guard, records=None)), None
+        due, whole, records = (
+            guard.due,
+            msgpack.encode(replace(guard, records=None, overflow=0)),
+            None,
+        )
+        state, *rest = (whole[at : at + _STATE_BYTES] for at in range(0, len(whole), _STATE_BYTES))
         if guard.records is not None and guard.has_all_records:
             records = zlib.compress(msgpack.encode(guard.records), 1)
         fields: dict[str, str | int | bytes | None] = {
@@ -123,8 +130,19 @@ class Guards:
             )
         size = sum(len(each) for each in (*fields.values(), records) if isinstance(each, bytes))
         fields["records"] = records if size <= ROOM_BYTES else None
-        writes = [Write(GUARDS, guard.commit.key, fields, version), *beside]
-        return Versioned(guard, self._store.commit(writes))
+        fields |= {"overflow": len(rest)} if rest else {}
+        # These are only ever written with the guard, so they have its version.
+        overflow = (
+            Write(
+                PLANS,
+                _overflow_id(guard.commit.key, at),
+                {"state": rest[at]} if at < len(rest) else None,
+                version if at < guard.overflow else None,
+            )
+            for at in range(max(len(rest), guard.overflow))
+        )
+        writes = [Write(GUARDS, guard.commit.key, fields, version), *overflow, *beside]
+        return Versioned(replace(guard, overflow=len(rest)), self._store.commit(writes))
 
     def amend(
         self, stored: Versioned[PresubmitGuard], change: Callable[[PresubmitGuard], PresubmitGuard]
@@ -167,6 +185,7 @@ class Guards:
         return [
             Failing(commit_of(each.id), *each.unpack("failing", tuple[int, list[int]]))
             for each in self._store.query(query)
+            if each.fields["format"] <= FORMAT
         ]
 
     def settled(self, after: Position | None, up_to: int, limit: int) -> dict[Position, Commit]:
@@ -225,19 +244,27 @@ class Guards:
         found = [_summary(each) for query in queries for each in self._store.query(query)]
         return sorted(found, key=lambda each: (each.creation_time, each.head_sha))[::-1][:limit]
 
+    def _guard(self, document: Document, read_time: int) -> Versioned[PresubmitGuard]:
+        if document.fields["format"] == 1:
+            return Versioned(format_1.guard(document), document.version)
+        is_old, state = document.fields["format"] == 2, document.fields["state"]
+        if ids := [_overflow_id(document.id, n) for n in range(document.fields.get("overflow", 0))]:
+            rest = self._store.get(PLANS, ids, read_time=read_time).documents
+            state += b"".join(rest[id].fields["state"] for id in ids)
+        guard = document.unpack("state", PresubmitGuard, state, format_2.guard if is_old else None)
+        records = None
+        # An older copy of the records is left, so that the records themselves are read again.
+        if not is_old and (packed := document.fields.get("records")):
+            records = document.unpack("records", tuple[Record, ...], zlib.decompress(packed))
+        return Versioned(replace(guard, records=records, overflow=len(ids)), document.version)
+
+
+def _overflow_id(key: str, number: int) -> str:
+    return f"{key}:overflow-{number}"
+
 
 def no_guard(commit: Commit) -> NoGuard:
     return NoGuard("sha", f"{commit.repo} has no guard for {commit.sha}; it has not been planned")
-
-
-def _guard(document: Document) -> Versioned[PresubmitGuard]:
-    if document.fields["format"] == 1:
-        return Versioned(format_1.guard(document), document.version)
-    guard = document.unpack("state", PresubmitGuard)
-    if packed := document.fields.get("records"):
-        records = document.unpack("records", tuple[Record, ...], zlib.decompress(packed))
-        guard = replace(guard, records=records)
-    return Versioned(guard, document.version)
 
 
 def _summary(document: Document) -> GuardSummary:

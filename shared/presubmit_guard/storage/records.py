@@ -6,19 +6,20 @@ Every query here needs its index in terraform/indexes.json.
 """
 
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar, cast
 
 from msgspec import Struct, msgpack
 
+from presubmit_guard.errors import LostRace
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.job import Job
-from presubmit_guard.rules.model.run import Run, RunJob, readings, workflow_names
+from presubmit_guard.rules.model.run import Record, Run, RunJob, readings, workflow_names
 from presubmit_guard.rules.text import digest, normal
-from presubmit_guard.rules.verdict.facts import Record
-from presubmit_guard.storage import format_1
+from presubmit_guard.storage import format_1, format_2
 from presubmit_guard.storage.collections import JOBS
 from presubmit_guard.storage.store import (
+    FORMAT,
     STAMP,
     Document,
     Position,
@@ -74,18 +75,24 @@ class Records:
         writes = [_write(commit, each.value, each.version) for commit, each in records]
         return self._store.write_each(writes) if writes else []
 
-    def write(self, commit: Commit, records: Iterable[Versioned[R]]) -> None:
-        """In order, and in one commit unless they are very large."""
-        writes: list[Write] = []
-        size = 0
+    def write(
+        self, commit: Commit, records: Sequence[Versioned[R]], is_proven: bool = True
+    ) -> list[int]:
+        """Each one's new version. They go in one commit unless they are very large. Then they go
+        in order, and only if their versions are proven to have been read, and not guessed."""
+        groups: list[list[Write]] = []
+        room = 0
         for each in records:
             write = _write(commit, each.value, each.version)
-            own = sum(len(v) for v in (write.fields or {}).values() if isinstance(v, bytes))
-            if (size := size + own + _BYTES_BESIDE_RECORD) > _BYTES_PER_COMMIT:
-                self._store.commit(writes)
-                writes, size = [], own
-            writes.append(write)
-        self._store.commit(writes)
+            size = sum(len(v) for v in (write.fields or {}).values() if isinstance(v, bytes))
+            if (size := size + _BYTES_BESIDE_RECORD) > room:
+                groups.append([])
+                room = _BYTES_PER_COMMIT
+            groups[-1].append(write)
+            room -= size
+        if len(groups) > 1 and not is_proven:
+            raise LostRace("these are too large to be written on a guess")
+        return [version for group in groups for version in [self._store.commit(group)] * len(group)]
 
     def briefs(self, commit: Commit, blanks: Sequence[Record], read_time: int) -> list[Stamped]:
         if not blanks:
@@ -110,7 +117,10 @@ class Records:
 
     def runs(self, commit: Commit, read_time: int | None = None) -> list[Run]:
         query = Query(collection=JOBS, where={"run_of": commit.key}, order_by=STAMP, select=_BRIEF)
-        return [each.unpack("brief", Run) for each in self._store.query(query, read_time=read_time)]
+        return [
+            cast(Run, each.record)
+            for each in self._stamped(self._store.query(query, read_time=read_time), read_time)
+        ]
 
     def revision_sum(self, commit: Commit, read_time: int) -> int:
         return self._store.sum(JOBS, {"commit": commit.key}, "revision", read_time=read_time)
@@ -130,9 +140,9 @@ class Records:
             for d in self._store.query(query)
         ]
 
-    def _stamped(self, documents: Sequence[Document], read_time: int) -> list[Stamped]:
-        # Format 1 has no brief, so those are read again whole.
-        old = [each.id for each in documents if each.fields["format"] == 1]
+    def _stamped(self, documents: Sequence[Document], read_time: int | None) -> list[Stamped]:
+        # An earlier format's brief lacks something, so those are read again whole.
+        old = [each.id for each in documents if each.fields["format"] < FORMAT]
         whole = self._store.get(JOBS, old, read_time=read_time).documents if old else {}
         return [
             Stamped(
@@ -167,7 +177,8 @@ def _write(commit: Commit, record: Record, version: int | None) -> Write:
 def _whole(document: Document) -> Record:
     if document.fields["format"] == 1:
         return format_1.job(document)
-    record: Record = document.unpack("attempts", Record)
+    upgrade = format_2.record if document.fields["format"] == 2 else None
+    record: Record = document.unpack("attempts", Record | format_1.UnclaimedJob, upgrade=upgrade)
     return record
 
 
@@ -181,5 +192,4 @@ def records_of(names: Sequence[str], runs: Sequence[Run]) -> list[Job | RunJob]:
         for run in runs
         if title in titles[run.file]
     )
-    # Format 1 stored a name as it was spelt.
-    return [*map(Job, dict.fromkeys([*names, *map(normal, names)])), *in_runs]
+    return [*map(Job, format_1.spellings(names)), *in_runs]

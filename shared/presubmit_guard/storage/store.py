@@ -15,7 +15,7 @@ from presubmit_guard.rules.model.commit import Commit
 
 T = TypeVar("T")
 
-FORMAT = 2
+FORMAT = 3
 """Stored in every document. Raising it needs a migration from each earlier one."""
 
 STAMP = "stamp"
@@ -29,15 +29,27 @@ class Document(Struct, frozen=True):
     fields: Mapping[str, Any]
     version: int
 
-    def __post_init__(self) -> None:
-        # After a rollback, guessing at a newer release's document could give a wrong verdict.
+    def check_format(self) -> None:
+        """After a rollback, guessing at a newer release's document could give a wrong verdict. Its
+        plain fields can still be listed, so that it holds up no other document."""
         if (found := self.fields["format"]) > FORMAT:
             raise NewerFormat(f"a document has format {found}; this release reads up to {FORMAT}")
 
-    def unpack(self, field: str, into: Any, data: bytes | None = None) -> Any:
-        """A MessagePack field, or `data` taken from it, as a value."""
+    def unpack(
+        self,
+        field: str,
+        into: Any,
+        data: bytes | None = None,
+        upgrade: Callable[[Any], Any] | None = None,
+    ) -> Any:
+        """A MessagePack field, or `data` taken from it, as a value. `upgrade` brings its plain
+        lists and maps from an earlier format to this one."""
+        self.check_format()
+        data = self.fields[field] if data is None else data
         try:
-            return msgpack.decode(self.fields[field] if data is None else data, type=into)
+            return msgpack.decode(
+                msgpack.encode(upgrade(msgpack.decode(data))) if upgrade else data, type=into
+            )
         except ValidationError as error:
             raise NewerFormat(
                 f"a document holds what this release does not know: {error}"

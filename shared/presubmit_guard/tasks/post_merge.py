@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.actions.attempt import attempts_of
+from presubmit_guard.rules.actions.history import own_executions
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.run import Run, RunJob, job_name
 from presubmit_guard.rules.model.status import Status
@@ -20,21 +20,21 @@ def task_reports(place: BranchCommit, run: Run, jobs: Sequence[RunJob]) -> list[
     """A task's attempt is its run's. A job that a partial re-run only carries over has none."""
     title = run.names[0] if run.names else run.path
     apart_on, reports = run.branch if place.is_apart else None, []
-    for attempt in attempts_of(run, jobs):
-        for name, twins in attempt.jobs.items() if attempt.fact.number <= limits.ATTEMPTS else ():
-            worst = max(twins, key=lambda each: each.status.rank)
+    for job in jobs:
+        for number, executions in own_executions(run, job).items():
+            worst, attempt = max(executions, key=lambda each: each.status.rank), run.attempt(number)
             has_begun = worst.status not in (Status.NEW, Status.SKIPPED)
-            is_forgiven = worst.status.is_failure and attempt.fact.conclusion is Status.SUCCEEDED
-            reports.append(
-                TaskReport(
-                    key=TaskKey(place.commit, job_name(title, name), attempt.fact.number, apart_on),
-                    branch=run.branch,
-                    status=worst.status,
-                    queue_time=worst.queued,
-                    start_time=worst.started if has_begun else None,
-                    end_time=worst.ended,
-                    url=worst.url,
-                    bringup=is_forgiven,  # It has `continue-on-error`, so it counts apart too.
-                )
+            run_passed = attempt is not None and attempt.conclusion is Status.SUCCEEDED
+            report = TaskReport(
+                key=TaskKey(place.commit, job_name(title, job.name), number, apart_on),
+                branch=run.branch,
+                status=worst.status,
+                queue_time=worst.queued,
+                start_time=worst.started if has_begun else None,
+                end_time=worst.ended,
+                url=worst.url,
+                # It has `continue-on-error`, so it counts apart too.
+                bringup=worst.status.is_failure and run_passed,
             )
+            reports += [report] * (number <= limits.ATTEMPTS)
     return reports

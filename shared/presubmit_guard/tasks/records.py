@@ -106,6 +106,7 @@ def _of_any(commits: Sequence[Commit]) -> Where:
 
 
 def _task(document: Document) -> Task:
+    document.check_format()
     try:
         return msgspec.json.decode(document.fields["payload"], type=Task)
     except msgspec.ValidationError as error:

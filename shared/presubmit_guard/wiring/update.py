@@ -51,7 +51,6 @@ def _github(parts: Parts) -> tuple[FollowedSystem, AskGitHub]:
         ingest=parts.ingest,
         planning=parts.planning,
         commands=parts.commands,
-        histories=parts.histories,
         guards=parts.guards,
         records=parts.records,
         checks=Checks(parts.backends.store),

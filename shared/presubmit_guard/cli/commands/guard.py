@@ -72,23 +72,33 @@ def rerun(session: Session, job: str | None) -> None:
 @click.option("--all-failed", is_flag=True, help="Every required job that has failed.")
 @click.option("--reason", required=True, help="Why. It stays on record with your name.")
 @click.option("--through-queue", is_flag=True, help="Also in the pull request's merge group.")
+@click.option(
+    "--kept-from-running", is_flag=True, help="Also the jobs that these kept from running."
+)
 @with_commit_or_pull_request
 def override(
-    session: Session, jobs: tuple[str, ...], all_failed: bool, reason: str, through_queue: bool
+    session: Session,
+    jobs: tuple[str, ...],
+    all_failed: bool,
+    reason: str,
+    through_queue: bool,
+    kept_from_running: bool,
 ) -> None:
     """Count jobs' latest attempts as passed. Admins only."""
     if bool(jobs) == all_failed:
         raise BadInput("--job", "give either this or --all-failed")
-    how = {"reason": reason, "through_queue": through_queue}
-    if len(jobs) == 1:
+    how = {"reason": reason, "through_queue": through_queue, "kept_from_running": kept_from_running}
+    if len(jobs) == 1 and not kept_from_running:
         answer = session.post("override-job", job_name=jobs[0], **how)
     else:
         answer = session.post("override-jobs", job_names=jobs, all_failed=all_failed, **how)
     where = ", here and in the merge queue" * through_queue
     results = answer.get("results", [answer])
-    session.answer(
-        answer, *(f"Overrode attempt {r['attempt']} of {r['job_name']}{where}" for r in results)
-    )
+    lines = [f"Overrode attempt {r['attempt']} of {r['job_name']}{where}" for r in results]
+    if owed := [name for each in results for name in each.get("still_owed", ())]:
+        lines.append(f"Kept from running, and still owed: {', '.join(owed)}.")
+        lines.append("To override those too, run this again with --kept-from-running.")
+    session.answer(answer, *lines)
 
 
 @click.command()

@@ -11,8 +11,8 @@ from presubmit_guard.cli.terminal import plain
 from presubmit_guard.errors import BadInput
 from presubmit_guard.plans.assessment import Assessment, Trees
 from presubmit_guard.plans.plan_file import PlanFile
-from presubmit_guard.rules.actions.triggers import Change, Forecast, Likelihood
-from presubmit_guard.rules.model.plan import WORKFLOWS_FOLDER, CheckRule, Plan
+from presubmit_guard.rules.actions.triggers import Change, Forecast
+from presubmit_guard.rules.model.plan import WORKFLOWS_FOLDER, CheckRule, Likelihood, Plan
 from presubmit_guard.rules.model.proposal import MERGE_GROUP
 
 _WIDEST_COLUMN = 40

@@ -14,12 +14,12 @@ from presubmit_guard.gate.commands import Commands
 from presubmit_guard.gate.ingest import Ingest
 from presubmit_guard.gate.planning import Planning
 from presubmit_guard.insights.hints import Hints
-from presubmit_guard.insights.histories import Histories
 from presubmit_guard.integrations.github.cancels import cancel_obsolete
 from presubmit_guard.integrations.github.check import Check
-from presubmit_guard.integrations.github.client import API_LAG_MS, GitHubClient, GitHubError
+from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
 from presubmit_guard.integrations.github.files import Files
 from presubmit_guard.integrations.github.hindrances import hindrances
+from presubmit_guard.integrations.github.lag import may_lag
 from presubmit_guard.integrations.github.others import Others
 from presubmit_guard.integrations.github.payloads import (
     AcceptPressed,
@@ -30,7 +30,6 @@ from presubmit_guard.integrations.github.payloads import (
     RerunPressed,
     RunChanged,
     StatusChanged,
-    WorkflowRun,
 )
 from presubmit_guard.integrations.github.plans import Planner
 from presubmit_guard.integrations.github.post_merge import PostMerge
@@ -41,10 +40,10 @@ from presubmit_guard.integrations.github.webhook import GitHubWebhook
 from presubmit_guard.integrations.system import FollowedSystem
 from presubmit_guard.parsing import parse_json
 from presubmit_guard.rules.model.commit import Commit
-from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.guard import NO_PLAN, PresubmitGuard
 from presubmit_guard.rules.model.job import Override
-from presubmit_guard.rules.model.proposal import PROPOSING_EVENTS
-from presubmit_guard.rules.verdict.requests import overdue_workflows
+from presubmit_guard.rules.model.proposal import FOR_PULL_REQUESTS, PROPOSING_EVENTS
+from presubmit_guard.rules.verdict.repeats import overdue_workflows
 from presubmit_guard.settings import Settings
 from presubmit_guard.storage.acceptances import Acceptances
 from presubmit_guard.storage.cache import Cache
@@ -69,7 +68,6 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
         ingest: Ingest,
         planning: Planning,
         commands: Commands,
-        histories: Histories,
         guards: Guards,
         records: Records,
         checks: Checks,
@@ -87,13 +85,13 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
         self._acceptances = acceptances
         self._clock = clock
         files = Files(client, cache)
-        self._runs = Runs(client, files, ingest, records, cache, clock)
         self._others = Others(client, ingest, settings.github_app_id)
-        planner = Planner(client, files, acceptances, guards)
-        self._proposals = Proposals(client, planner, planning, clock)
+        self._runs = Runs(client, files, ingest, self._others, records, cache, clock)
+        planner = Planner(client, files, acceptances, guards, records)
+        self._proposals = Proposals(client, planner, planning, guards, clock)
         self._post_merge = PostMerge(self._runs, planner, tasks, branches, cache)
         self._reruns = Reruns(client, self._runs, self._proposals, commands, clock)
-        self._check = Check(client, checks, histories, hints, settings, clock)
+        self._check = Check(client, checks, hints, settings, clock)
 
     def take(self, notices: Sequence[bytes], queued: int) -> None:
         """An error refuses the message, and Pub/Sub brings it again."""
@@ -109,9 +107,7 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
                     self._runs.jobs_changed(commit, jobs)
                     self._post_merge.jobs_changed(commit, jobs)
                 case RunChanged():
-                    listed = self._runs.run_changed(commit, told.run, told.workflow)
-                    self._find_lost_proposal(commit, told.run)
-                    self._post_merge.run_changed(commit, told.run, listed)
+                    self._run_changed(commit, told)
                 case ProposalChanged():
                     self._proposals.changed(told)
                 case CheckChanged() | StatusChanged():
@@ -122,7 +118,7 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
                     with suppress(BadInput, Conflict):  # There is nothing that can be run again.
                         self._commands.rerun_all_failed_jobs(commit)
         except GitHubError as error:
-            may_be_lag = error.status == 404 and self._clock.now_ms() < queued + API_LAG_MS
+            may_be_lag = error.status == 404 and may_lag(queued, self._clock.now_ms())
             if may_be_lag or not error.is_gone:
                 raise
             log.warning("github.failed", commit, cause=error)
@@ -133,19 +129,17 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
         try:
             guard = self._proposals.refresh(survey, guard, runs) or guard
         finally:
-            again = self._runs.catch_up(survey, runs)
-        if again:
-            self._guards.amend(self._guards.require(guard.commit), lambda g: g.polling_again(again))
+            self._runs.catch_up(guard, runs)
         self._others.poll(guard)
         started = {run.path for run in runs if run.event != "push"}
-        paths = [
-            path for path in overdue_workflows(guard, self._clock.now_ms()) if path not in started
-        ]
+        paths = [p for p in overdue_workflows(guard, self._clock.now_ms()) if p not in started]
         with suppress(GitHubError):  # The workflow is red without its cause, too.
             if paths and (found := hindrances(self._client, survey, guard, paths)):
                 self._guards.amend(
                     self._guards.require(guard.commit),
-                    lambda g: replace(g, hindrances=tuple((dict(g.hindrances) | found).items())),
+                    lambda g: replace(
+                        g, hindrances=tuple((dict(g.hindrances) | found).items()), marked=True
+                    ),
                 )
 
     def heads_a_pull_request(self, guard: PresubmitGuard) -> bool:
@@ -186,10 +180,19 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
                         ProposalChanged(commit=commit, base=each.base, pr=each.pr)
                     )
 
-    def _find_lost_proposal(self, commit: Commit, run: WorkflowRun) -> None:
-        """A guard with a plan finds it by its own polls."""
-        if run.status == "completed" and run.event in PROPOSING_EVENTS:
-            stored, _ = self._guards.read(commit, with_records=False)
-            guard = stored.value if stored else None
-            if guard is None or (not guard.is_planned and guard.is_obsolete):
-                self._proposals.refresh(self._proposals.survey(commit), guard, [run])
+    def _run_changed(self, commit: Commit, told: RunChanged) -> None:
+        run = told.run
+        has_ended = run.status == "completed" and run.event in {
+            *PROPOSING_EVENTS,
+            *FOR_PULL_REQUESTS,
+        }
+        stored = self._guards.read(commit, with_records=False)[0] if has_ended else None
+        guard = stored.value if stored else None
+        listed = self._runs.run_changed(
+            commit, run, told.workflow, guard.plan if guard else NO_PLAN
+        )
+        # The webhook of its proposal may be lost. A guard with a plan finds that by its own polls.
+        is_unplanned = guard is None or (not guard.is_planned and guard.is_obsolete)
+        if has_ended and is_unplanned and run.event in PROPOSING_EVENTS:
+            self._proposals.refresh(self._proposals.survey(commit), guard, [run])
+        self._post_merge.run_changed(commit, run, listed)

@@ -4,7 +4,7 @@ from presubmit_guard import log
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
 from presubmit_guard.integrations.github.proposals import Proposals
 from presubmit_guard.rules.model.guard import PresubmitGuard
-from presubmit_guard.rules.verdict.requests import runs_to_cancel
+from presubmit_guard.rules.verdict.repeats import runs_to_cancel
 
 _ALREADY_ENDED = 404, 409
 

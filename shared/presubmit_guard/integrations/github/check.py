@@ -15,10 +15,10 @@ from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import LostRace
 from presubmit_guard.insights.hints import Hints
-from presubmit_guard.insights.histories import Histories
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
 from presubmit_guard.integrations.github.payloads import ACCEPT_BUTTON, RERUN_BUTTON, unguarded_name
-from presubmit_guard.integrations.github.summary import summary, title
+from presubmit_guard.integrations.github.summary import summary
+from presubmit_guard.present.reason import title
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.guard import PresubmitGuard, Verdict
 from presubmit_guard.rules.text import digest
@@ -27,7 +27,6 @@ from presubmit_guard.storage.checks import CheckRecord, Checks
 from presubmit_guard.storage.store import Versioned
 
 LEASE_MS = 45_000  # Longer than the calls made under it can take.
-_LINKED_FAILURES = 50
 _CONCLUSIONS = {Verdict.PASSED: "success", Verdict.FAILED: "failure"}
 _ACCEPT = {
     "label": "Accept gate change",
@@ -46,14 +45,12 @@ class Check:
         self,
         client: GitHubClient,
         checks: Checks,
-        histories: Histories,
         hints: Hints,
         settings: Settings,
         clock: Clock,
     ) -> None:
         self._client = client
         self._checks = checks
-        self._histories = histories
         self._hints = hints
         self._name = settings.github_check_name
         self._page_url = settings.page_url
@@ -154,24 +151,16 @@ class Check:
         return unguarded_name(self._name) if is_unguarded else self._name
 
     def _content(self, guard: PresubmitGuard) -> dict[str, object]:
-        failed = [name for name, job in guard.required_jobs() if job.state.is_failure]
-        histories = self._histories.read(guard.commit, failed[:_LINKED_FAILURES])
-        logs = {
-            name: entry.details.url
-            for name, entries in histories.items()
-            for entry in sorted(entries, key=lambda each: each.status.is_failure)
-            if entry.details.url
-        }
         page = self._page_url(guard.commit)
         return {
             "output": {
                 "title": title(guard),
-                "summary": summary(guard, logs, page, self._hints.of(guard)),
+                "summary": summary(guard, page, self._hints.of(guard)),
             },
             "actions": []
             if guard.is_obsolete
             else [_ACCEPT]
             if guard.plan.unaccepted
-            else [_RERUN] * bool(failed),
+            else [_RERUN] * bool(guard.failed_jobs),
             **({"details_url": page} if page else {}),
         }

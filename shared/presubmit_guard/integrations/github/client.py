@@ -24,9 +24,6 @@ _RETRY_MS = 15_000
 _RATE_LIMIT_MS = 60_000  # What GitHub asks for when it names no time.
 _JSON = "application/vnd.github+json"
 
-API_LAG_MS = 35_000
-"""How far an answer may be behind what a webhook has told."""
-
 
 class GitHubError(SystemFailed):
     def __init__(

@@ -5,10 +5,10 @@ import re
 from msgspec import Struct
 
 from presubmit_guard.integrations.github.client import GitHubClient
-from presubmit_guard.integrations.github.payloads import PullRequest, Workflows
+from presubmit_guard.integrations.github.payloads import PullRequest, WorkflowRecords
 from presubmit_guard.integrations.github.survey import Survey
 from presubmit_guard.rules.model.guard import PresubmitGuard
-from presubmit_guard.rules.model.standing import Why
+from presubmit_guard.rules.model.note import Why
 
 # https://docs.github.com/actions/how-tos/manage-workflow-runs/skip-workflow-runs
 _SKIP = re.compile(
@@ -26,7 +26,7 @@ def hindrances(
 ) -> dict[str, Why]:
     """By path. One for which nothing is found is left out."""
     repo = guard.commit.repo
-    pages = client.pages(repo, "actions/workflows", Workflows)
+    pages = client.pages(repo, "actions/workflows", WorkflowRecords)
     disabled = {w.path for page in pages for w in page.workflows if w.state.startswith("disabled")}
     shared = _of_commit(client, survey, guard)
     found = {path: Why.DISABLED if path in disabled else shared for path in paths}
@@ -45,4 +45,6 @@ def _of_commit(client: GitHubClient, survey: Survey, guard: PresubmitGuard) -> W
     # Only the answer for a single pull request says whether it merges.
     if any(client.get(repo, f"pulls/{n}", PullRequest).mergeable is False for n in numbers):
         return Why.CONFLICT
-    return Why.RETARGETED if any(map(survey.retargeted_at, numbers)) else None
+    if any(each.live and each.stacked_on for each in guard.proposals):
+        return Why.JOINED_STACK
+    return Why.RETARGETED if any(survey.events(each).base_changed for each in numbers) else None

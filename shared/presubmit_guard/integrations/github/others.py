@@ -1,4 +1,4 @@
-"""Other Apps' check runs, and commit statuses. Each is stored as a report in a lane of its own."""
+"""Check runs that are no jobs, and commit statuses. Each is a report in a lane of its own."""
 
 from collections.abc import Iterable, Iterator
 
@@ -36,7 +36,7 @@ class Others:
             to_report(each)
             for each in results
             if isinstance(each, CommitStatus)
-            or (each.is_of_another_system and each.app and each.app.id != self._app_id)
+            or (not each.is_a_job and each.app and each.app.id != self._app_id)
         ]
         if reports:
             try:

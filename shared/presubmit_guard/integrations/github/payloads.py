@@ -23,6 +23,16 @@ class WorkflowJob(Struct, frozen=True, kw_only=True):
     started_at: datetime | None = None
     completed_at: datetime | None = None
     runner_id: int | None = -1  # None or 0 until a runner takes it. Left out, it tells nothing.
+    labels: tuple[str, ...] | None = None
+
+    @property
+    def is_a_job(self) -> bool:
+        """A run's list also holds the check runs that test reporters have made."""
+        return self.labels != () or _leads_to_a_run(self.html_url)
+
+
+def _leads_to_a_run(url: str | None) -> bool:
+    return url is None or "/actions/runs/" in url
 
 
 class User(Struct, frozen=True):
@@ -57,6 +67,7 @@ class WorkflowRun(Struct, frozen=True, kw_only=True):
     actor: User | None = None
     status: str | None = None
     conclusion: str | None = None
+    html_url: str | None = None
 
     @property
     def head(self) -> str | None:
@@ -65,14 +76,19 @@ class WorkflowRun(Struct, frozen=True, kw_only=True):
         return f"{owner.login}:{self.head_branch}" if owner and self.head_branch else None
 
 
-class Workflow(Struct, frozen=True):
+class WorkflowRecord(Struct, frozen=True):
+    """There is one for all branches, so its name need not be that in a commit's own file."""
+
     name: str
     path: str = ""
     state: str = "active"
 
 
-class Workflows(Struct, frozen=True):
-    workflows: list[Workflow]
+class WorkflowRecords(Struct, frozen=True):
+    workflows: list[WorkflowRecord]
+
+
+ACTIONS_APP = "github-actions"
 
 
 class App(Struct, frozen=True):
@@ -92,9 +108,10 @@ class CheckRun(Struct, frozen=True, kw_only=True):
     completed_at: datetime | None = None
 
     @property
-    def is_of_another_system(self) -> bool:
-        """Actions' own check runs are its jobs, which come with more by their own webhooks."""
-        return self.app is not None and self.app.slug != "github-actions"
+    def is_a_job(self) -> bool:
+        """Each job of Actions is also a check run, but comes with more by its own webhooks."""
+        is_of_actions = self.app is None or self.app.slug == ACTIONS_APP
+        return is_of_actions and _leads_to_a_run(self.html_url)
 
 
 class CommitStatus(Struct, frozen=True, kw_only=True):
@@ -112,6 +129,15 @@ class Branch(Struct, frozen=True):
     repo: Repository | None = None
 
 
+class _StackBase(Struct, frozen=True):
+    ref: str
+    sha: str = ""
+
+
+class Stack(Struct, frozen=True):
+    base: _StackBase
+
+
 class PullRequest(Struct, frozen=True):
     number: int
     head: Branch
@@ -122,7 +148,14 @@ class PullRequest(Struct, frozen=True):
     user: User | None = None
     changed_files: int | None = None
     created_at: datetime | None = None
+    updated_at: datetime | None = None
     closed_at: datetime | None = None
+    stack: Stack | None = None
+
+    @property
+    def target(self) -> Branch | _StackBase:
+        """What it would merge into. Each layer of a stack is judged by the stack's base."""
+        return self.stack.base if self.stack else self.base
 
 
 class JobChanged(Struct, frozen=True, tag=True):
@@ -133,7 +166,7 @@ class JobChanged(Struct, frozen=True, tag=True):
 class RunChanged(Struct, frozen=True, tag=True):
     commit: Commit
     run: WorkflowRun
-    workflow: Workflow | None
+    workflow: WorkflowRecord | None
 
 
 class ProposalChanged(Struct, frozen=True, kw_only=True, tag="CommitProposed"):
@@ -147,6 +180,7 @@ class ProposalChanged(Struct, frozen=True, kw_only=True, tag="CommitProposed"):
     draft: bool | None = None
     action: str | None = None
     replaced_sha: str | None = None  # The head before a push.
+    time: int = 0  # When the pull request had last changed.
 
 
 class RerunPressed(Struct, frozen=True, tag=True):

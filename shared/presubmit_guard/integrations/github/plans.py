@@ -1,5 +1,6 @@
 """Asking GitHub for what a proposal's plan depends on: plan files, workflow files and the diff."""
 
+from collections.abc import Iterator
 from functools import cache, partial
 from urllib.parse import quote
 
@@ -7,13 +8,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from presubmit_guard.errors import BadInput
+from presubmit_guard.gate.snapshot import with_current_records
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
 from presubmit_guard.integrations.github.files import Files
-from presubmit_guard.integrations.github.payloads import PullRequest
+from presubmit_guard.integrations.github.payloads import ProposalChanged, PullRequest
 from presubmit_guard.integrations.github.survey import Survey
-from presubmit_guard.plans.assessment import Trees, assess, changes_of
+from presubmit_guard.plans.assessment import Trees, assess, certain_starts, changes_of
+from presubmit_guard.plans.merged_files import merged_files
 from presubmit_guard.plans.plan_file import PLAN_FILE, PlanFile, read_plan_file
-from presubmit_guard.rules import limits
 from presubmit_guard.rules.actions.triggers import Change
 from presubmit_guard.rules.model.changes import Changes
 from presubmit_guard.rules.model.commit import Commit
@@ -21,9 +23,10 @@ from presubmit_guard.rules.model.job import Override
 from presubmit_guard.rules.model.plan import Plan
 from presubmit_guard.rules.model.proposal import MERGE_GROUP, Proposal
 from presubmit_guard.rules.verdict.origins import Origin
-from presubmit_guard.rules.verdict.requests import to_carry
+from presubmit_guard.rules.verdict.requests import for_the_queue, left_failing
 from presubmit_guard.storage.acceptances import Acceptances
 from presubmit_guard.storage.guards import Guards
+from presubmit_guard.storage.records import Records
 
 _MOST_COMPARED_FILES = 300
 
@@ -49,19 +52,32 @@ class _Comparison(Struct):
 
 class Planner:
     def __init__(
-        self, client: GitHubClient, files: Files, acceptances: Acceptances, guards: Guards
+        self,
+        client: GitHubClient,
+        files: Files,
+        acceptances: Acceptances,
+        guards: Guards,
+        records: Records,
     ) -> None:
+        self._records = records
         self._guards = guards
         self._client = client
         self._files = files
         self._acceptances = acceptances
 
-    def origin(self, survey: Survey, proposal: Proposal, action: str | None) -> Origin:
+    def origin(
+        self, survey: Survey, proposal: Proposal, notice: ProposalChanged | None
+    ) -> tuple[Origin, tuple[str, ...] | None]:
         """A guarded base is planned from its own file if it has one, and any other from the default
-        branch's. Without a file on the default branch, the repository plans through the API."""
-        repo, carried = survey.commit.repo, self._carried(survey.commit.repo, proposal)
+        branch's. Without a file on the default branch, the repository plans through the API.
+
+        Also gives the workflows that a pull request certainly starts, if its files were read.
+        """
+        repo = survey.commit.repo
+        overrides = self._queue_overrides(repo, proposal)
+        origin = Origin(plan=None, asked=proposal.asked, queue_overrides=overrides)
         if (data := self._client.file(repo, PLAN_FILE)) is None:
-            return Origin(plan=None, asked=proposal.asked, carried=carried)
+            return origin, None
         file = of_default = _parsed(data)
         default_branch = self._client.get(repo, "", _Repository).default_branch
 
@@ -79,15 +95,29 @@ class Planner:
             file = file if own is None else _parsed(own)
         if proposal.pr is None:
             plan, changes = self._of_group(survey.commit, proposal.base, file, is_guarded)
-        else:
-            plan, changes = self._of_pull(
-                survey, survey.pulls[proposal.pr], proposal, action, file, is_guarded
-            )
-        if proposal.pr and proposal.branch and guards(proposal.branch):
-            plan = replace(plan, guarded_heads=(proposal.branch,))
-        return Origin(
-            plan=plan, is_guarded=is_guarded, asked=proposal.asked, changes=changes, carried=carried
+            return replace(origin, plan=plan, is_guarded=is_guarded, changes=changes), None
+
+        pull = survey.pulls[proposal.pr]
+        trees, change = self._change(
+            survey.commit, pull, proposal, notice.action if notice else None
         )
+        acceptance = partial(self._acceptances.read, repo, pull.number) if is_guarded else None
+        failed_before = cache(partial(self._failed_before, survey.commit, pull.number, notice))
+        plan = assess(file, trees, change, acceptance, failed_before).plan
+        is_head_guarded = proposal.branch and guards(proposal.branch)
+        plan = replace(
+            plan,
+            pr=pull.number,
+            author=pull.user.login if pull.user else None,
+            discoveries=tuple(replace(each, pr=pull.number) for each in plan.discoveries),
+            gate_changes=tuple(replace(each, pr=pull.number) for each in plan.gate_changes),
+            merged_files=merged_files(trees, change, proposal.base == default_branch),
+            guarded_heads=(proposal.head,) if is_head_guarded else (),
+        )
+        origin = replace(
+            origin, plan=plan, is_guarded=is_guarded, changes=changes_of(trees, change)
+        )
+        return origin, certain_starts(trees, change)
 
     def keeps_tasks_of(self, repo: str, branch: str) -> bool:
         """The default branch, and those that its plan file lists."""
@@ -96,13 +126,13 @@ class Planner:
         file = _parsed(self._client.file(repo, PLAN_FILE) or b"")
         return isinstance(file, PlanFile) and file.guards(branch)
 
-    def _carried(self, repo: str, group: Proposal) -> tuple[Override, ...]:
+    def _queue_overrides(self, repo: str, group: Proposal) -> tuple[Override, ...]:
         """The overrides of the head that the queue has taken in. A push would dequeue it."""
         pull = group.entry and self._client.find(repo, f"pulls/{group.entry}", PullRequest)
         if not pull:
             return ()
         stored, _ = self._guards.read(Commit.parse(repo, pull.head.sha), with_records=False)
-        return to_carry(stored.value) if stored else ()
+        return for_the_queue(stored.value, pull.number) if stored else ()
 
     def _of_group(
         self, commit: Commit, base: str, file: PlanFile | BadInput, is_guarded: bool
@@ -118,48 +148,41 @@ class Planner:
         changes = changes_of(replace(own, base=fork, fork=fork), change)
         return assess(file, own, change, None).plan, changes
 
-    def _of_pull(
-        self,
-        survey: Survey,
-        pull: PullRequest,
-        proposal: Proposal,
-        action: str | None,
-        file: PlanFile | BadInput,
-        is_guarded: bool,
-    ) -> tuple[Plan, Changes]:
-        commit, repo = survey.commit, survey.commit.repo
-        compared, tree = (
-            self._compare(commit, proposal.base),
-            cache(partial(self._files.tree, repo)),
-        )
+    def _change(
+        self, commit: Commit, pull: PullRequest, proposal: Proposal, action: str | None
+    ) -> tuple[Trees, Change]:
+        compared = self._compare(commit, proposal.base)
+        tree = cache(partial(self._files.tree, commit.repo))
         trees = Trees(
-            base=tree(compared.base_commit.sha if compared else pull.base.sha),
+            base=tree(compared.base_commit.sha if compared else pull.target.sha),
             # Without the merge base, all that differs from the base counts as the change's doing.
-            fork=tree(compared.merge_base_commit.sha if compared else pull.base.sha),
+            fork=tree(compared.merge_base_commit.sha if compared else pull.target.sha),
             head=tree(commit.sha),
-            read=cache(partial(self._files.blob, repo)),
+            read=cache(partial(self._files.blob, commit.repo)),
         )
         change = Change(
-            base=proposal.base, branch=proposal.branch, action=action, is_draft=proposal.draft
+            base=proposal.base,
+            branch=proposal.branch,
+            action=action,
+            is_draft=proposal.draft,
+            is_stacked=proposal.stacked_on is not None,
         )
-        change = _with_files(change, _whole(compared) or self._listed_files(commit, proposal))
-        if isinstance(file, BadInput) or file.plan.discoveries or trees.changes(PLAN_FILE):
-            change = replace(
-                change, ready_at=survey.ready_at(pull.number), based_at=survey.based_at(pull.number)
-            )
-        acceptance = partial(self._acceptances.read, repo, pull.number) if is_guarded else None
-        plan = assess(file, trees, change, acceptance).plan
-        changed_on_base = sorted(
-            path for path, id in trees.base.items() if id != trees.fork.get(path)
-        )
-        plan = replace(
-            plan,
-            pr=pull.number,
-            author=pull.user.login if pull.user else None,
-            gate_changes=tuple(replace(each, pr=pull.number) for each in plan.gate_changes),
-            changed_on_base=tuple(changed_on_base[: limits.WORKFLOWS]),
-        )
-        return plan, changes_of(trees, change)
+        return trees, _with_files(change, _whole(compared) or self._listed_files(commit, proposal))
+
+    def _failed_before(self, commit: Commit, pr: int, notice: ProposalChanged | None) -> set[str]:
+        """The workflows that were failing on the last head that had a plan."""
+
+        def earlier_heads() -> Iterator[str]:
+            if notice and notice.replaced_sha:
+                yield notice.replaced_sha
+            if not (notice and notice.action == "opened"):
+                yield from (each.head_sha for each in self._guards.newest(commit.repo, 2, pr=pr))
+
+        for sha in (each for each in earlier_heads() if each != commit.sha):
+            stored, read_time = self._guards.read(Commit.parse(commit.repo, sha))
+            if stored and stored.value.is_planned:
+                return left_failing(with_current_records(stored.value, self._records, read_time)[0])
+        return set()
 
     def _compare(self, commit: Commit, base: str) -> _Comparison | None:
         try:

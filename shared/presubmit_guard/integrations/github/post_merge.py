@@ -52,7 +52,7 @@ class PostMerge:
             self._report(place, run, jobs)
 
     def _report(self, place: BranchCommit, run: Run, jobs: Sequence[WorkflowJob]) -> None:
-        self._tasks.report_tasks(task_reports(place, run, to_run_jobs(jobs, False)))
+        self._tasks.report_tasks(task_reports(place, run, to_run_jobs(jobs)))
 
     def _is_post_merge(self, commit: Commit, run: Run) -> bool:
         if run.event == "push" and self._is_guarded(commit.repo, run.branch):

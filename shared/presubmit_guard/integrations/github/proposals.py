@@ -1,15 +1,16 @@
 """A commit's pull requests and merge groups.
 
 Webhooks come in any order, so one only says where to look, and GitHub's current state is stored.
-That state can lag too. Where it is surprising, it is asked for again a minute later.
+That state can lag too: see `lag.py`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from presubmit_guard.clock import Clock
 from presubmit_guard.gate.planning import Planning
+from presubmit_guard.integrations.github import lag
 from presubmit_guard.integrations.github.client import GitHubClient
 from presubmit_guard.integrations.github.payloads import ProposalChanged, WorkflowRun
 from presubmit_guard.integrations.github.plans import Planner
@@ -18,15 +19,22 @@ from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.guard import PresubmitGuard, Verdict
 from presubmit_guard.rules.model.proposal import PROPOSING_EVENTS, Proposal, in_force
 from presubmit_guard.rules.verdict.origins import origin_of
+from presubmit_guard.storage.guards import Guards
 
 
 class Proposals:
     def __init__(
-        self, client: GitHubClient, planner: Planner, planning: Planning, clock: Clock
+        self,
+        client: GitHubClient,
+        planner: Planner,
+        planning: Planning,
+        guards: Guards,
+        clock: Clock,
     ) -> None:
         self._client = client
         self._planner = planner
         self._planning = planning
+        self._guards = guards
         self._clock = clock
 
     def survey(self, commit: Commit) -> Survey:
@@ -36,23 +44,25 @@ class Proposals:
         if notice.replaced_sha:
             replaced = Commit.parse(notice.commit.repo, notice.replaced_sha)
             self.changed(replace(notice, commit=replaced, live=False, replaced_sha=None))
+        stored, _ = self._guards.read(notice.commit, with_records=False)
+        known = {each.id: each for each in (stored.value.proposals if stored else ())}
         survey = self.survey(notice.commit)
         found = survey.pull(notice.pr) if notice.pr else None
-        if notice.queue_branch:
-            found = survey.group(notice.queue_branch, notice.base)
+        if branch := notice.queue_branch:
+            group = survey.group(branch, notice.base, survey.asked if notice.live else 0)
+            found = lag.as_queued(group, known.get(branch))
         if found and found.live and not notice.live:
             # It may just have been merged, and a plan would then be made from an empty change.
-            self._store(survey, [], [], is_surprise=True)
+            self._store(survey, known, [], [], is_surprise=True)
         elif found:
             told = notice.live, notice.base, found.draft if notice.draft is None else notice.draft
             is_surprise = (found.live, found.base, found.draft) != told
             # A merge group that is gone already still needs its plan, to have its runs cancelled.
             to_plan = [found] if found.live or (notice.live and not found.pr) else []
-            self._store(survey, [found], to_plan, is_surprise, notice.action)
-        elif notice.pr:
-            # The API has yet to hear of a new pull request, so ask again in a minute.
+            self._store(survey, known, [found], to_plan, is_surprise, notice)
+        elif notice.pr:  # The API has yet to hear of a new pull request.
             unseen = Proposal(pr=notice.pr, base=notice.base, live=False)
-            self._store(survey, [unseen], [], is_surprise=True)
+            self._store(survey, known, [unseen], [], is_surprise=True)
 
     def refresh(
         self, survey: Survey, guard: PresubmitGuard | None, runs: Iterable[WorkflowRun] = ()
@@ -67,6 +77,9 @@ class Proposals:
         }
         found = {p.id: p for run in telling.values() for p in survey.behind(run) if p}
         found |= {id: survey.again(each) for id, each in known.items() if id not in found}
+        found |= {
+            id: lag.as_queued(each, known.get(id)) for id, each in found.items() if not each.pr
+        }
         if not found and guard and guard.plan.pr and (named := survey.pull(guard.plan.pr)):
             found = {named.id: named} if named.live else {}
         if not found:
@@ -80,17 +93,29 @@ class Proposals:
             last = [found[each.id] for each in in_force(guard.proposals)]
             to_plan += (p for p in last if not p.live and origin_of(p) not in guard.origins)
         is_surprise = any(not each.live for each in changed)
-        return self._store(survey, list(found.values()), to_plan, is_surprise)
+        return self._store(survey, known, list(found.values()), to_plan, is_surprise)
 
     def _store(
         self,
         survey: Survey,
+        known: Mapping[int | str | None, Proposal],
         found: Sequence[Proposal],
         to_plan: Sequence[Proposal],
         is_surprise: bool,
-        action: str | None = None,
+        notice: ProposalChanged | None = None,
     ) -> PresubmitGuard:
-        files = {origin_of(each): self._planner.origin(survey, each, action) for each in to_plan}
-        return self._planning.propose(
-            survey.commit, found, files, is_surprise, is_anew=bool(action)
-        )
+        proposals, files = [], {}
+        for each in found:
+            old, is_to_plan = known.get(each.id), each in to_plan
+            if (
+                each.pr
+                and each.pr in survey.pulls
+                and (is_to_plan or (old and old.unconfirmed_until))
+            ):
+                each = lag.dated(each, survey.events(each.pr), old, notice)
+            if is_to_plan:
+                files[origin_of(each)], starts = self._planner.origin(survey, each, notice)
+                each = replace(each, starts=starts)
+            proposals.append(each)
+        is_anew = bool(notice and notice.action)
+        return self._planning.propose(survey.commit, proposals, files, is_surprise, is_anew)

@@ -6,15 +6,16 @@ Nothing is stored of a re-run that was sent: the run's latest attempt shows it.
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.gate.commands import Commands
-from presubmit_guard.integrations.github.client import API_LAG_MS, GitHubClient, GitHubError
-from presubmit_guard.integrations.github.payloads import WorkflowRun, Workflows
+from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
+from presubmit_guard.integrations.github.lag import may_lag
+from presubmit_guard.integrations.github.payloads import WorkflowRecords, WorkflowRun
 from presubmit_guard.integrations.github.proposals import Proposals
 from presubmit_guard.integrations.github.runs import Runs
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.run import readings
-from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.text import normal
-from presubmit_guard.rules.verdict.requests import (
+from presubmit_guard.rules.verdict.facts import Facts
+from presubmit_guard.rules.verdict.repeats import (
     NO_RUN_TO_REPEAT,
     Repeat,
     awaited_without_a_run,
@@ -42,7 +43,7 @@ class Reruns:
         self._clock = clock
 
     def send(self, guard: PresubmitGuard) -> int | None:
-        facts, now = guard.facts(), self._clock.now_ms()
+        facts, now = Facts(guard), self._clock.now_ms()
         if guard.is_obsolete:
             return None
         refusals = dict.fromkeys(
@@ -54,7 +55,7 @@ class Reruns:
         if ready := [each for each in ended if each.not_before <= now]:
             # The webhook that made this commit obsolete may be lost, or still on its way.
             current = self._proposals.refresh(self._proposals.survey(guard.commit), guard) or guard
-            still_wanted = {} if current.is_obsolete else runs_to_repeat(current, current.facts())
+            still_wanted = {} if current.is_obsolete else runs_to_repeat(current, Facts(current))
             ready = [each for each in ready if each.run.id in still_wanted]
         for repeat in ready:
             try:
@@ -71,14 +72,14 @@ class Reruns:
         """Returns GitHub's refusal, if it is final."""
         commit, path = guard.commit, f"actions/runs/{repeat.run.id}"
         if (run := self._client.find(commit.repo, path, WorkflowRun)) is None:
-            if self._clock.now_ms() < (listed_by := repeat.run.created + API_LAG_MS):
-                raise GitHubError("the API is behind its webhooks", listed_by)
+            if may_lag(repeat.run.created, self._clock.now_ms()):
+                raise self._behind()
             return "its run has been deleted"
-        if run.run_attempt > repeat.run.attempts[-1].number:
-            self._runs.record(commit, run, repeat.run)
+        if run.run_attempt > repeat.run.latest.number:
+            self._runs.record(guard, run, repeat.run)
             return None
-        if run.run_attempt < repeat.run.attempts[-1].number or run.status != "completed":
-            raise GitHubError("the API is behind its webhooks", self._clock.now_ms() + 15_000)
+        if run.run_attempt < repeat.run.latest.number or run.status != "completed":
+            raise self._behind()
         if not repeat.is_requested and any(
             each.workflow_id == run.workflow_id and each.status != "completed"
             for each in self._runs.of_commit(commit)
@@ -98,12 +99,15 @@ class Reruns:
         log.info("github.rerun_sent", commit, run_id=run.id, jobs=len(repeat.jobs))
         return None
 
+    def _behind(self) -> GitHubError:
+        return GitHubError("the API is behind its webhooks", self._clock.now_ms() + 15_000)
+
     def _of_workflows(self, guard: PresubmitGuard, names: list[str]) -> list[str]:
         """Those named after one of the repository's workflows. Other CI systems heed the event."""
         titles = {name: {title for title, _ in readings(normal(name))} for name in names}
         if not any(titles.values()):
             return []
-        pages = self._client.pages(guard.commit.repo, "actions/workflows", Workflows)
+        pages = self._client.pages(guard.commit.repo, "actions/workflows", WorkflowRecords)
         known = {
             title for page in pages for w in page.workflows for title in (normal(w.name), w.path)
         }
@@ -111,14 +115,7 @@ class Reruns:
 
 
 def _call_for(repeat: Repeat) -> str:
-    """The call that repeats the least."""
-    has_cause = any(each.blocked or each.interrupted for each in repeat.jobs.values())
-    went_wrong = [each for each in repeat.executions if each.status is not Status.SKIPPED]
-    if len(repeat.jobs) == len(repeat.executions) == 1 and not has_cause:
-        return f"actions/jobs/{repeat.executions[0].id}/rerun"
-    if went_wrong and repeat.has_others and not repeat.is_requested:
-        # One at a time, since the others are owed no retry and one may be a deployment.
-        return f"actions/jobs/{went_wrong[0].id}/rerun"
-    if went_wrong or has_cause:
-        return f"actions/runs/{repeat.run.id}/rerun-failed-jobs"
-    return f"actions/runs/{repeat.run.id}/rerun"
+    scope = repeat.scope()
+    if isinstance(scope, int):
+        return f"actions/jobs/{scope}/rerun"
+    return f"actions/runs/{repeat.run.id}/{'rerun' if scope == 'all' else 'rerun-failed-jobs'}"

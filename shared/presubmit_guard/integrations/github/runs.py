@@ -4,7 +4,6 @@ Whether a run counts is for the fold to say. A job is never stored without its r
 sealed only together with a whole list of its jobs.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
@@ -16,18 +15,19 @@ from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import BadInput, CacheDown
 from presubmit_guard.gate.ingest import Ingest
-from presubmit_guard.integrations.github.client import API_LAG_MS, GitHubClient, GitHubError
+from presubmit_guard.integrations.github import lag
+from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
 from presubmit_guard.integrations.github.files import Files
-from presubmit_guard.integrations.github.payloads import Workflow, WorkflowJob, WorkflowRun
-from presubmit_guard.integrations.github.survey import Survey
-from presubmit_guard.integrations.github.translate import to_run, to_run_jobs
-from presubmit_guard.integrations.times import epoch_ms
+from presubmit_guard.integrations.github.others import Others
+from presubmit_guard.integrations.github.payloads import WorkflowJob, WorkflowRecord, WorkflowRun
+from presubmit_guard.integrations.github.translate import to_check_runs, to_run, to_run_jobs
 from presubmit_guard.plans.workflow_file import read_workflow_file
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.actions.needs import expands_to
 from presubmit_guard.rules.model.commit import Commit
-from presubmit_guard.rules.model.proposal import USE_BASE_FILE
-from presubmit_guard.rules.model.run import UNKNOWN_BASE, DeclaredJob, Phase, Run, is_cut
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.outline import UNKNOWN_FILE
+from presubmit_guard.rules.model.plan import Plan
+from presubmit_guard.rules.model.run import Phase, Run
 from presubmit_guard.rules.text import cut, normal
 from presubmit_guard.storage.cache import Cache
 from presubmit_guard.storage.records import Records
@@ -52,6 +52,7 @@ class Runs:
         client: GitHubClient,
         files: Files,
         ingest: Ingest,
+        others: Others,
         records: Records,
         cache: Cache,
         clock: Clock,
@@ -59,13 +60,14 @@ class Runs:
         self._client = client
         self._files = files
         self._ingest = ingest
+        self._others = others
         self._records = records
         self._cache = cache
         self._clock = clock
 
     def jobs_changed(self, commit: Commit, jobs: Sequence[WorkflowJob]) -> None:
         """All of one attempt."""
-        job, told = jobs[0], to_run_jobs(jobs, listed=False)
+        job, told = jobs[0], to_run_jobs(jobs)
         runs, key = [], _stored_key(commit, job.run_id, job.run_attempt)
         # No webhook of a run says that it awaits an environment.
         is_held = any(each.status == "waiting" for each in jobs)
@@ -82,17 +84,17 @@ class Runs:
         return None
 
     def run_changed(
-        self, commit: Commit, run: WorkflowRun, workflow: Workflow | None
+        self, commit: Commit, run: WorkflowRun, workflow: WorkflowRecord | None, plan: Plan
     ) -> list[WorkflowJob]:
-        """Returns its jobs, if they were listed."""
+        """Returns its jobs, if they were listed. `plan` tells which file the run used."""
         run = run if run.path else self._ask(commit, run.id, run.run_attempt)
         stored = self.stored(commit, run.id)
         told = self._described(commit, run, stored, workflow)
         listed: tuple[list[Run], list[WorkflowJob]] = [], []
         if told.attempts[0].phase is Phase.ENDED and _is_open(stored, run.run_attempt):
             # The API can lag behind the webhook, so only its own word seals its list.
-            listed = self._list(commit, stored.merged(told), run.run_attempt)
-        self._ingest.record_runs(commit, [told, *listed[0]], to_run_jobs(listed[1], listed=True))
+            listed = self._list(commit, stored.merged(told), plan, run.run_attempt)
+        self._ingest.record_runs(commit, [told, *listed[0]], to_run_jobs(listed[1]))
         return listed[1]
 
     def jobs_of(self, commit: Commit, id: int, number: int) -> list[WorkflowJob]:
@@ -109,65 +111,39 @@ class Runs:
                     log.warning("github.failed", commit, cause=f"a run cannot be read: {error}")
         return runs
 
-    def catch_up(self, survey: Survey, runs: Sequence[WorkflowRun]) -> int | None:
-        """Store what is missing of these runs, and say when to ask again, if it was too early.
-        Raises, once it has tried them all, if one of them is still not stored at all, or may be
-        running a job again and could not be listed."""
-        commit, stop_at = survey.commit, self._clock.now_ms() + _POLL_BUDGET_MS
-        known = {run.id: run for run in self._records.runs(commit)}  # With any since deleted.
-        lanes = {id: (run.workflow_id, run.event) for id, run in known.items()}
-        lanes |= {run.id: (run.workflow_id, run.event) for run in runs}
-        in_lane = Counter(lanes.values())
-        failure, again = None, None
+    def catch_up(self, guard: PresubmitGuard, runs: Sequence[WorkflowRun]) -> None:
+        """Store what is missing of these runs. Raises, once it has tried them all, if the latest
+        attempt of one of them may still be unknown."""
+        commit, stop_at = guard.commit, self._clock.now_ms() + _POLL_BUDGET_MS
+        known = {run.id: run for run in self._records.runs(commit)}
         pairs = [(run, known.get(run.id, Run(run.id))) for run in runs]
-        for run, stored in sorted(
-            pairs, key=lambda pair: bool(pair[1].attempt(pair[0].run_attempt))
-        ):
-            is_alone = in_lane[run.workflow_id, run.event] == 1
-            may_replace = run.event in USE_BASE_FILE and not is_alone
-            may_repeat_a_job = run.status != "completed" and (run.run_attempt > 1 or not is_alone)
-            # Its bases are kept for good, so the answer must not be from before it was created.
-            if may_replace and survey.asked < (known_by := to_run(run).created + API_LAG_MS):
-                may_replace, again = False, max(again or 0, known_by)
+        failure = None
+        for run, stored in sorted(pairs, key=lambda p: bool(p[1].attempt(p[0].run_attempt))):
             try:
                 if self._clock.now_ms() < stop_at:
-                    is_listed = self.record(commit, run, stored, survey if may_replace else None)
-                    if may_repeat_a_job and not is_listed:
-                        retry_at = self._clock.now_ms() + API_LAG_MS
-                        raise GitHubError("a run in progress could not be listed", retry_at)
-                elif may_repeat_a_job or not stored.attempt(run.run_attempt):
+                    self.record(guard, run, stored)
+                elif not stored.attempt(run.run_attempt):
                     raise GitHubError("too many runs for one poll", self._clock.now_ms())
             except GitHubError as error:
                 log.warning("github.failed", commit, run_id=run.id, cause=error)
                 failure = error if error.is_temporary else failure
         if failure:
             raise failure
-        return again
 
-    def record(
-        self, commit: Commit, run: WorkflowRun, stored: Run, survey: Survey | None = None
-    ) -> bool:
-        """With the jobs of each attempt that is not sealed. `survey` can tell its bases. Says
-        whether the jobs of its latest attempt are known now."""
-        told = self._described(commit, run, stored)
-        if survey and stored.bases is None:
-            told = replace(told, bases=self._bases(survey, run))
+    def record(self, guard: PresubmitGuard, run: WorkflowRun, stored: Run) -> None:
+        """With the jobs of each attempt that is not sealed."""
+        told = self._described(guard.commit, run, stored)
         runs = [told]
         jobs: list[WorkflowJob] = []
-        is_listed = not _is_open(stored, run.run_attempt)
-        for number in range(1, run.run_attempt + 1):
-            if _is_open(stored, number):
-                listed = self._list(
-                    commit, stored.merged(told), number, run if number == run.run_attempt else None
-                )
-                runs, jobs = runs + listed[0], jobs + listed[1]
-                is_listed |= number == run.run_attempt and bool(listed[0])
+        for number in (n for n in range(1, run.run_attempt + 1) if _is_open(stored, n)):
+            at_hand = run if number == run.run_attempt else None
+            listed = self._list(guard.commit, stored.merged(told), guard.plan, number, at_hand)
+            runs, jobs = runs + listed[0], jobs + listed[1]
         if jobs or _adds_to(stored, runs):
-            self._ingest.record_runs(commit, runs, to_run_jobs(jobs, listed=True))
-        return is_listed
+            self._ingest.record_runs(guard.commit, runs, to_run_jobs(jobs))
 
     def _list(
-        self, commit: Commit, known: Run, number: int, run: WorkflowRun | None = None
+        self, commit: Commit, known: Run, plan: Plan, number: int, run: WorkflowRun | None = None
     ) -> tuple[list[Run], list[WorkflowJob]]:
         """An attempt and its jobs, or nothing if GitHub fails. A later poll then tries again."""
         id, asked = known.id, self._clock.now_ms()
@@ -180,12 +156,9 @@ class Runs:
         jobs = _of_attempt(pages, number)
         if len(jobs) < pages[-1].total_count:  # The list moved between its pages.
             return [], []
-        sealed = all(job.status == "completed" for job in jobs.values())
-        # The list may be older than the run's end. It can be believed if it has the file's jobs.
-        if asked < epoch_ms(run.updated_at or run.run_started_at) + API_LAG_MS:
-            has_no_jobs = run.conclusion in ("startup_failure", "action_required")
-            sealed &= has_no_jobs or _has_each(known.declared, jobs.values())
-        return [to_run(run, sealed)], list(jobs.values())
+        self._others.record(commit, to_check_runs(jobs.values()))
+        is_whole = lag.is_whole(to_run(run), to_run_jobs(jobs.values()), plan.file_of(known), asked)
+        return [to_run(run, sealed=is_whole, listed=asked if jobs else 0)], list(jobs.values())
 
     def _job_pages(self, commit: Commit, id: int, number: int) -> list[_Jobs]:
         path = f"actions/runs/{id}/attempts/{number}/jobs"
@@ -196,21 +169,14 @@ class Runs:
                 raise
             return list(self._client.pages(commit.repo, path, _Jobs, per_page=_PAGE_SIZES[1]))
 
-    def _bases(self, survey: Survey, run: WorkflowRun) -> tuple[str, ...] | None:
-        try:
-            return survey.bases_of(run)
-        except GitHubError as error:
-            log.warning("github.failed", survey.commit, run_id=run.id, cause=error)
-            return None if error.is_temporary else (UNKNOWN_BASE,)
-
     def _described(
-        self, commit: Commit, run: WorkflowRun, stored: Run, workflow: Workflow | None = None
+        self, commit: Commit, run: WorkflowRun, stored: Run, workflow: WorkflowRecord | None = None
     ) -> Run:
-        """The run with its workflow's names, and the `needs` in the commit's own file."""
+        """The run with its workflow's names, and the outline of the commit's own file."""
         told = to_run(run)
         if stored.attempts:
             # Of a workflow with no file here, such as a ruleset's, only a webhook tells the name.
-            is_news = workflow and not stored.declared
+            is_news = workflow and not stored.outline.jobs
             return replace(told, names=_names([workflow.name] if workflow and is_news else []))
         file = None
         if blob := self._files.tree(commit.repo, commit.sha).get(told.path):
@@ -218,15 +184,14 @@ class Runs:
                 file = read_workflow_file(self._files.blob(commit.repo, blob), told.path)
         names = [file.name or told.path] if file else []
         if not file:
-            # The repository has one record for all branches, so its name is only second best.
             path = f"actions/workflows/{run.workflow_id}"
-            workflow = workflow or self._client.find(commit.repo, path, Workflow)
+            workflow = workflow or self._client.find(commit.repo, path, WorkflowRecord)
             names += [workflow.name] if workflow else []
         # The base may have renamed the workflow. But `run-name` puts a title here, which a
         # pull request's author can choose.
         if run.name and run.display_title not in (None, run.name):
             names.append(run.name)
-        return replace(told, names=_names(names), declared=file.jobs if file else ())
+        return replace(told, names=_names(names), outline=file.outline if file else UNKNOWN_FILE)
 
     def stored(self, commit: Commit, id: int) -> Run:
         return self._records.read(commit, [Run(id)])[0].value
@@ -255,12 +220,3 @@ def _names(names: Iterable[str]) -> tuple[str, ...]:
 def _stored_key(commit: Commit, run_id: int, attempt: int) -> str:
     """Set once that attempt is in Firestore, to save its jobs a read."""
     return f"github_run_stored:{commit.key}:{run_id}:{attempt}"
-
-
-def _has_each(declared: Sequence[DeclaredJob], jobs: Iterable[WorkflowJob]) -> bool:
-    names = Counter(normal(job.name) for job in jobs)
-    return all(
-        names[written] >= count
-        or sum(n for name, n in names.items() if is_cut(name) or expands_to(written, name)) >= count
-        for written, count in Counter(job.name for job in declared).items()
-    )

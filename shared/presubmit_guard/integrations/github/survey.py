@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from itertools import chain
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -12,11 +13,9 @@ from presubmit_guard.integrations.github.payloads import PullRequest, WorkflowRu
 from presubmit_guard.integrations.times import epoch_ms
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.proposal import MERGE_GROUP, USE_BASE_FILE, Proposal
-from presubmit_guard.rules.model.run import UNKNOWN_BASE
 
 _RUN_CREATION_MS = 10_000  # How long after its event a run may be created.
 _QUEUE_BRANCH = re.compile(r"gh-readonly-queue/(.+)/pr-[^/]+")
-_BASE_CHANGES = ("base_ref_changed", "automatic_base_change_succeeded")
 
 
 class _Object(Struct):
@@ -32,6 +31,15 @@ class _IssueEvent(Struct):
     created_at: datetime
 
 
+class PullEvents(Struct, frozen=True, kw_only=True):
+    """When each last happened to a pull request, or 0."""
+
+    retargeted_by_hand: int
+    # Or by GitHub, as the old base merged. That brings its files along, so runs still count.
+    base_changed: int
+    ready: int
+
+
 class Survey:
     """One round of questions about a commit, none of which is asked twice."""
 
@@ -41,7 +49,7 @@ class Survey:
         self.pulls: dict[int, PullRequest] = {}
         self.asked = asked
         self._from_head: dict[str, list[PullRequest]] = {}
-        self._events: dict[int, list[_IssueEvent]] = {}
+        self._events: dict[int, PullEvents] = {}
 
     def pull(self, number: int) -> Proposal | None:
         repo = self.commit.repo
@@ -56,44 +64,42 @@ class Survey:
             pr=number,
             branch=pull.head.ref if is_ours else None,
             head=pull.head.ref,
-            base=pull.base.ref,
+            base=pull.target.ref,
+            stacked_on=pull.base.ref if pull.base.ref != pull.target.ref else None,
             live=pull.state == "open" and pull.head.sha == self.commit.sha,
             draft=pull.draft,
+            opened=epoch_ms(pull.created_at) or 0,
+            updated=epoch_ms(pull.updated_at) or 0,
             closed=epoch_ms(pull.closed_at),
             asked=self.asked,
         )
 
-    def group(self, branch: str, base: str) -> Proposal:
+    def group(self, branch: str, base: str, queued: int) -> Proposal:
+        """`queued` is when it was made, or 0 if it is known to have been destroyed."""
         ref = self._client.find(self.commit.repo, f"git/ref/heads/{quote(branch)}", _Ref)
         live = ref is not None and ref.object.sha == self.commit.sha
-        return Proposal(branch=branch, head=branch, base=base, live=live, asked=self.asked)
+        return Proposal(
+            branch=branch, head=branch, base=base, live=live, opened=queued, asked=self.asked
+        )
 
     def again(self, known: Proposal) -> Proposal:
         if known.pr:
             # Of one that the API has never shown, a 404 must not outrank an answer that has it.
             asked = self.asked if known.head else known.asked
             return self.pull(known.pr) or replace(known, live=False, asked=asked)
-        return self.group(known.branch or "", known.base)
+        return self.group(known.branch or "", known.base, known.opened)
 
     def behind(self, run: WorkflowRun) -> list[Proposal | None]:
         """Those that a run is for, in case their own webhooks were lost."""
         if run.event == MERGE_GROUP:
             queue = _QUEUE_BRANCH.fullmatch(run.head_branch or "")
-            return [self.group(queue[0], queue[1])] if queue else []
+            return [self.group(queue[0], queue[1], _created(run))] if queue else []
         started_it = self._open_at_creation(run) if run.event in USE_BASE_FILE else []
         return [
             self.pull(each.number)
             for each in self._pulls_from(run.head)
             if each.head.sha == self.commit.sha or each in started_it
         ]
-
-    def bases_of(self, run: WorkflowRun) -> tuple[str, ...]:
-        """The branches that the commit was proposed to when this run was created."""
-        bases = {
-            UNKNOWN_BASE if self._may_precede_retarget(run, pull) else pull.base.ref
-            for pull in self._open_at_creation(run)
-        }
-        return tuple(sorted(bases)) or (UNKNOWN_BASE,)
 
     def _open_at_creation(self, run: WorkflowRun) -> list[PullRequest]:
         return [
@@ -111,35 +117,19 @@ class Survey:
             self.pulls |= {pull.number: pull for pull in self._from_head[head]}
         return self._from_head.get(head or "", [])
 
-    def _may_precede_retarget(self, run: WorkflowRun, pull: PullRequest) -> bool:
-        """It may then be for an earlier base, which GitHub does not name."""
-        if (at := self.retargeted_at(pull.number)) is None or _created(run) > at + _RUN_CREATION_MS:
-            return False
-        # A run is created a little after its event, which may be another than the retarget.
-        others = [e.created_at for e in self._events[pull.number] if e.event not in _BASE_CHANGES]
-        times = [epoch_ms(time) for time in (*others, pull.created_at) if time]
-        return _created(run) < at or any(at - _RUN_CREATION_MS <= time <= at for time in times)
-
-    def retargeted_at(self, number: int) -> int | None:
-        return self._last(number, *_BASE_CHANGES)
-
-    def based_at(self, number: int) -> int | None:
-        """GitHub's own retarget, when the old base is merged, brings that base's files along."""
-        return self._last(number, "base_ref_changed") or epoch_ms(self.pulls[number].created_at)
-
-    def ready_at(self, number: int) -> int | None:
-        return self._last(number, "ready_for_review")
-
-    def _last(self, number: int, *events: str) -> int | None:
+    def events(self, number: int) -> PullEvents:
         if number not in self._events:
-            pages = self._client.pages(
-                self.commit.repo, f"issues/{number}/events", list[_IssueEvent]
+            path = f"issues/{number}/events"
+            pages = self._client.pages(self.commit.repo, path, list[_IssueEvent])
+            in_order = sorted(chain.from_iterable(pages), key=lambda each: each.created_at)
+            last = {each.event: epoch_ms(each.created_at) for each in in_order}
+            by_hand = last.get("base_ref_changed", 0)
+            self._events[number] = PullEvents(
+                retargeted_by_hand=by_hand,
+                base_changed=max(by_hand, last.get("automatic_base_change_succeeded", 0)),
+                ready=last.get("ready_for_review", 0),
             )
-            self._events[number] = [event for page in pages for event in page]
-        return max(
-            (epoch_ms(e.created_at) for e in self._events[number] if e.event in events),
-            default=None,
-        )
+        return self._events[number]
 
 
 def _created(run: WorkflowRun) -> int:

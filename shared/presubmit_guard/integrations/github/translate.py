@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from presubmit_guard.integrations.github.payloads import (
+    ACTIONS_APP,
+    App,
     CheckRun,
     CommitStatus,
     WorkflowJob,
@@ -36,7 +39,7 @@ _STATES = {
 _UNSTARTED = 2**47  # Later than any check run that has started. Its own start will replace this.
 
 
-def to_run(run: WorkflowRun, sealed: bool = False) -> Run:
+def to_run(run: WorkflowRun, sealed: bool = False, listed: int = 0) -> Run:
     """With the one attempt that `run` tells of, and without what only its file can tell."""
     started = epoch_ms(run.run_started_at)
     phase, conclusion = Phase.RUNNING, None
@@ -52,13 +55,15 @@ def to_run(run: WorkflowRun, sealed: bool = False) -> Run:
         event=run.event,
         branch=run.head_branch or "",
         created=epoch_ms(run.created_at) or started,
-        attempts=(RunAttempt(run.run_attempt, started, updated, phase, conclusion),),
+        attempts=(RunAttempt(run.run_attempt, started, updated, phase, conclusion, listed),),
+        actor=run.actor.login if run.actor else "",
+        url=whole_or_none(run.html_url, limits.RUN_URL_BYTES),
     )
 
 
-def to_run_jobs(jobs: Iterable[WorkflowJob], listed: bool) -> list[RunJob]:
+def to_run_jobs(jobs: Iterable[WorkflowJob]) -> list[RunJob]:
     twins: defaultdict[tuple[int, str], list[RunExecution]] = defaultdict(list)
-    for job in jobs:
+    for job in (each for each in jobs if each.is_a_job):
         status = _progress(job)
         twins[job.run_id, normal(cut(job.name, 2 * limits.NAME_BYTES))].append(
             RunExecution(
@@ -69,12 +74,17 @@ def to_run_jobs(jobs: Iterable[WorkflowJob], listed: bool) -> list[RunJob]:
                 if job.runner_id or status is not Status.CANCELLED
                 else None,
                 epoch_ms(job.completed_at),
-                listed=listed and status is Status.SKIPPED,
                 url=whole_or_none(job.html_url, limits.RUN_URL_BYTES),
                 queued=epoch_ms(job.created_at),
             )
         )
     return [RunJob(run, name, executions=tuple(each)) for (run, name), each in twins.items()]
+
+
+def to_check_runs(listed: Iterable[WorkflowJob]) -> list[CheckRun]:
+    """The test reporters' check runs among a run's jobs."""
+    checks = (convert(each, CheckRun, from_attributes=True) for each in listed if not each.is_a_job)
+    return [replace(each, app=App(0, ACTIONS_APP)) for each in checks]
 
 
 def to_branch_commit(place: BranchCommit, run: WorkflowRun) -> BranchCommit:
@@ -114,6 +124,7 @@ def to_report(result: CheckRun | CommitStatus) -> Report:
         # An App can conclude one check run again, as Codecov does with each upload.
         step_id=str(ended or 0) if status.is_final else "",
         step_started=(ended or 0) if status.is_final else 0,
+        step_ended=(ended or 0) if status.is_final else 0,
         details=Details(started, ended, whole_or_none(result.html_url, limits.URL_BYTES)),
     )
     return Report(cut(result.name, limits.NAME_BYTES), execution)

@@ -27,12 +27,13 @@ from presubmit_guard.integrations.github.payloads import (
     RunChanged,
     StatusChanged,
     User,
-    Workflow,
     WorkflowJob,
+    WorkflowRecord,
     WorkflowRun,
     unguarded_name,
 )
 from presubmit_guard.integrations.system import CiSystem, Delivery, Ignored, Notice, Parsed
+from presubmit_guard.integrations.times import epoch_ms
 from presubmit_guard.parsing import parse_json
 from presubmit_guard.rules.model.commit import Commit, parse_repo
 from presubmit_guard.settings import Settings
@@ -44,6 +45,8 @@ _PROPOSING_ACTIONS = {
     "closed",
     "ready_for_review",
     "converted_to_draft",
+    "stacked",
+    "unstacked",
 }
 
 
@@ -71,7 +74,7 @@ class _JobEvent(_Event):
 
 class _RunEvent(_Event):
     workflow_run: WorkflowRun
-    workflow: Workflow | None = None
+    workflow: WorkflowRecord | None = None
 
     def notice(self, settings: Settings) -> GitHubNotice:
         return RunChanged(self.commit(self.workflow_run.head_sha), self.workflow_run, self.workflow)
@@ -88,12 +91,13 @@ class _PullRequestEvent(_Event):
         pull = self.pull_request
         return ProposalChanged(
             commit=self.commit(pull.head.sha),
-            base=pull.base.ref,
+            base=pull.target.ref,
             pr=pull.number,
             live=self.action != "closed",
             draft=pull.draft,
             action=self.action,
             replaced_sha=self.before if self.before != pull.head.sha else None,
+            time=epoch_ms(pull.updated_at) or 0,
         )
 
 
@@ -128,7 +132,7 @@ class _CheckRunEvent(_Event):
         run, name = self.check_run, settings.github_check_name
         commit = self.commit(run.head_sha)
         if run.name not in (name, unguarded_name(name)):
-            is_result = run.is_of_another_system and self.action in ("created", "completed")
+            is_result = not run.is_a_job and self.action in ("created", "completed")
             return CheckChanged(commit, run) if is_result else None
         if self.action == "rerequested" or self.requested_action == _Button(RERUN_BUTTON):
             return RerunPressed(commit)

@@ -4,12 +4,12 @@ https://docs.github.com/actions/reference/workflows-and-actions/events-that-trig
 """
 
 from collections.abc import Collection, Mapping
-from enum import IntEnum
 from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from presubmit_guard.rules.model.plan import Likelihood
 from presubmit_guard.rules.model.proposal import FOR_PULL_REQUESTS, MERGE_GROUP
 from presubmit_guard.rules.patterns import Names, github_filter
 
@@ -49,21 +49,11 @@ class Change(Struct, frozen=True, kw_only=True, dict=True):
     files: Collection[str] | None = None  # None if the list may be incomplete.
     moved_from: Collection[str] = ()  # The old names of renamed files.
     is_draft: bool = False
-    ready_at: int | None = None  # When it last stopped being a draft.
-    based_at: int | None = (
-        None  # When it was opened against this base, or retargeted to it by hand.
-    )
+    is_stacked: bool = False  # It is an upper layer of a stack, and `base` is the stack's.
 
     @cached_property
     def names(self) -> Names:
         return Names(self.files or ())
-
-
-class Likelihood(IntEnum):
-    NEITHER = 0  # It counts from when it appears.
-    POSSIBLE = 1  # It is awaited briefly.
-    UNTESTED_WITHOUT = 2  # The same, but without it a change that it is meant for goes untested.
-    EXPECTED = 3  # It is required.
 
 
 class Forecast(Struct, frozen=True):
@@ -89,6 +79,18 @@ def forecast(merged: Triggers, own: Triggers, change: Change) -> Forecast:
         )
     best = max(found, key=lambda each: each.likelihood)
     return replace(best, filtered_out=any(each.filtered_out for each in found))
+
+
+def started_only_by(on: Triggers, change: Change) -> tuple[str, tuple[str, ...]] | None:
+    """If a workflow's filters match and yet a push does not start it: its event, and the types
+    by which a person can."""
+    for event in (each for each in (PULL_REQUEST, "pull_request_target") if each in on):
+        trigger = on[event]
+        types = tuple(each for each in trigger.types or () if each not in ("opened", "closed"))
+        matches = trigger.takes_branch(change.base) and _by_paths(trigger, change)[0]
+        if types and "synchronize" not in types and matches:
+            return event, types
+    return None
 
 
 def _of_merge_group(trigger: Trigger | None, change: Change) -> Forecast:
@@ -147,6 +149,8 @@ def _by_paths(trigger: Trigger, change: Change) -> tuple[Likelihood, str]:
     filters = trigger.paths, trigger.paths_ignore
     if not any(filters):
         return Likelihood.EXPECTED, "it has no path filter"
+    if change.is_stacked:
+        return Likelihood.POSSIBLE, "GitHub does not say which of a stack's files its filter sees"
     if change.files is None:
         return Likelihood.UNTESTED_WITHOUT, "the list of changed files may be incomplete"
     if _lets_through(*filters, change.names):

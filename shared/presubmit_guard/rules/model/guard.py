@@ -9,17 +9,19 @@ from msgspec.structs import replace
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.job import Override
+from presubmit_guard.rules.model.note import Why
 from presubmit_guard.rules.model.plan import JobRule, Plan, Stage
+from presubmit_guard.rules.model.progress import FAILURES, JobProgress, JobState
 from presubmit_guard.rules.model.proposal import Proposal
-from presubmit_guard.rules.model.standing import Why
+from presubmit_guard.rules.model.run import Record
+from presubmit_guard.rules.model.standing import Wait
 from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.model.stored import Stored
 from presubmit_guard.rules.text import digest, normal
-from presubmit_guard.rules.verdict.facts import Facts, Record
-from presubmit_guard.rules.verdict.progress import FAILURES, JobProgress, JobState
 
 _QUIET_MS = 2 * 60_000, 60 * 60_000  # The least and the most between polls of a quiet guard.
 _LONGEST_WATCH_MS = (limits.TIMEOUT_MINUTES + 24 * 60) * 60_000
+_LAG_POLL_MS = 30_000
 NO_PLAN = Plan()
 
 
@@ -51,18 +53,29 @@ class Following(Stored, frozen=True, kw_only=True):
 
     due: int | None = None  # When the system is next owed the verdict, or a re-run.
     news: int = 0  # Rises whenever more is owed, so that a slow follow-up does not clear `due`.
-    to_repeat: int = 0  # Stands for the ended runs that await a re-run.
+    to_repeat: int = 0  # A fingerprint of the ended runs that await a re-run.
     # Webhooks get lost, so some conclusions wait until the system has been polled since.
     doubts: int = 0
     doubts_cleared: int = 0
     polled: int = 0  # When the last poll began, whether or not it was answered.
-    poll_at: int | None = None  # The system's answer may have been stale, so ask again then.
+    # The system's answers may be behind its webhooks, so it is asked again up to this time.
+    lag_until: int | None = None
     proposing_runs: int = 0  # A new one may belong to a proposal whose webhook was lost.
     awaits_a_run: bool = False
 
     @property
     def is_in_doubt(self) -> bool:
         return self.doubts > self.doubts_cleared
+
+
+class Cause(Stored, frozen=True, array_like=True):
+    """A job whose trouble has made others fail. It may be excused, or not in the plan."""
+
+    name: str
+    url: str | None = None  # Of its log.
+    # These are places in `each_job`.
+    kept_from_running: tuple[int, ...] = ()
+    echoed_by: tuple[int, ...] = ()
 
 
 class PresubmitGuard(Stored, frozen=True, kw_only=True):
@@ -78,16 +91,20 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
     unplanned: tuple[str, ...] = ()
     # The highest attempt asked for of each job that has left the plan, in case it comes back.
     dropped: tuple[tuple[int, int], ...] = ()  # By the fingerprint of its name.
-    failed_outside: tuple[str, ...] = ()  # The first of the unplanned Actions jobs that failed.
+    failed_outside: tuple[str, ...] = ()  # The first of what is red on GitHub and not counted.
+    causes: tuple[Cause, ...] = ()
+    mends: int = 0  # Rises when a job stops failing, since the check may still name it.
 
-    retried: tuple[int, ...] = ()  # Stands for each retry that the plan's budget has paid for.
-    carried: tuple[Override, ...] = ()  # Into a merge group. Each covers names, by fingerprint.
-    changes: int = 0  # Stands for the changed files that its origins in force have told of.
+    retried: tuple[int, ...] = ()  # A fingerprint of each retry that the budget has paid for.
+    # A merge group's overrides, from its pull request. Each covers names, by fingerprint.
+    queue_overrides: tuple[Override, ...] = ()
+    changes: int = 0  # A fingerprint of the files that the commit changes.
     quarantine_seen: int = 0  # The latest quarantine that it has weighed, by its sequence.
     proposals: tuple[Proposal, ...] = ()
     origins: tuple[str, ...] = ()  # Those stored apart. With none, `plan` is the API's.
     replaced_origins: tuple[str, ...] = ()  # Bases whose plan an admin has replaced.
-    merged_origins: tuple[str, ...] = ()  # Bases whose plan format 1 merged into the API's.
+    # Bases whose plan is part of the API's, until the commit is proposed to them again.
+    merged_origins: tuple[str, ...] = ()
     # An earlier commit of its pull request was planned again after it, so either may be the head.
     has_rival: bool = False
     is_unguarded: bool = False  # It is proposed only to branches that are not guarded.
@@ -107,15 +124,10 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
     following: Following | None = None
     # The commit has expired, and its documents up to this time, in microseconds, are being deleted.
     removing_up_to: int | None = None
+    overflow: int = 0  # How many further documents hold what does not fit in its own.
 
-    def facts(self) -> Facts:
-        return Facts(
-            self.records or (),
-            self.plan,
-            self.proposals,
-            self.has_all_records,
-            dict(self.hindrances),
-        )
+    def pull(self, number: int | None) -> Proposal | None:
+        return next((each for each in self.proposals if number and each.pr == number), None)
 
     def each_stage(self) -> Iterator[tuple[Stage, StageProgress]]:
         discovered = (self.discovered,) if self.discovered else ()
@@ -129,11 +141,14 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
 
     def excusable_jobs(self) -> list[str]:
         """The failures that a quarantine might excuse, by the normal form of their names."""
-        jobs = () if self.is_frozen else self.required_jobs()
-        return [normal(name) for name, job in jobs if job.is_excusable]
+        if self.is_frozen:
+            return []
+        own = (name for name, job in self.required_jobs() if job.is_excusable)
+        echoed = (cause.name for cause in self.causes if cause.echoed_by)
+        return list(dict.fromkeys(map(normal, chain(own, echoed))))
 
-    def any_job_has(self, why: Why) -> bool:
-        return any(job.note and job.has(why) for _, job in self.required_jobs())
+    def failing_jobs(self) -> list[str]:
+        return [name for name, job in self.required_jobs() if job.state.is_failure]
 
     @property
     def is_planned(self) -> bool:
@@ -165,7 +180,7 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
         if self.verdict is not Verdict.FAILED or self.plan.problem or self.has_too_many_jobs:
             return False
         failed = [job for _, job in self.required_jobs() if job.state.is_failure]
-        untested = [job for job in failed if job.has(Why.UNTESTED) or job.has(Why.UNREADABLE)]
+        untested = [job for job in failed if job.wait is Wait.UNCERTAIN_START]
         return bool(self.plan.unaccepted) or 0 < len(untested) == len(failed)
 
     @property
@@ -197,19 +212,22 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
 
     @property
     def milestone(self) -> tuple[object, ...]:
-        """Changes a handful of times in a guard's life, however many jobs it has."""
-        failed, is_waiting = self.failed_jobs, self.remaining_jobs > 0
+        """What the check must not be behind on. It changes a handful of times in a guard's life,
+        however many jobs it has."""
+        is_waiting = self.remaining_jobs > 0
+        # While jobs are awaited, only the first failure is news.
+        failed = min(self.failed_jobs, 1) if is_waiting else self.failed_jobs
         # The discovered stage grows with every job, which is no news.
         stages = [(p.state, s is self.discovered or len(p.jobs)) for s, p in self.each_stage()]
         notes = {
-            job.note.why
+            note.why
             for _, job in self.required_jobs()
-            if job.note and job.note_applies and (job.is_paused or self.verdict is Verdict.FAILED)
+            if (note := job.shown_note) and (job.needs_a_person or self.verdict is Verdict.FAILED)
         }
         of_plan = self.plan.problem, self.plan.gate_changes, self.has_too_many_jobs
-        outside = self.verdict is Verdict.PASSED and bool(self.failed_outside)
-        standing = of_plan, self.is_obsolete, self.is_unguarded, sorted(notes), outside
-        return self.verdict, stages, min(failed, 1) if is_waiting else failed, is_waiting, standing
+        outside = self.failed_outside if self.verdict is Verdict.PASSED else ()
+        about = of_plan, self.is_obsolete, self.is_unguarded, sorted(notes), outside
+        return self.verdict, stages, failed, self.mends, is_waiting, about
 
     def has_news_since(self, earlier: "PresubmitGuard") -> bool:
         return self.sequence != earlier.sequence or self.milestone != earlier.milestone
@@ -236,24 +254,26 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
             return None
         if following.is_in_doubt:
             return 0
+        after_lag = following.lag_until and min(
+            following.lag_until, following.polled + _LAG_POLL_MS
+        )
         quiet_ms = following.polled - self.updated
         is_open = self.verdict is Verdict.PENDING or following.awaits_a_run
         if not (is_open and self.is_planned) or self.is_obsolete or quiet_ms > _LONGEST_WATCH_MS:
-            return following.poll_at
+            return after_lag
         # Each wait is as long as the silence so far, so a guard that hangs costs few calls.
         wait_ms = min(max(quiet_ms, _QUIET_MS[0]), _QUIET_MS[1])
         deadline = self.deadline
         return _earliest(
-            following.poll_at,
+            after_lag,
             max(following.polled, self.updated) + wait_ms,
             deadline if deadline and deadline > following.polled else None,
         )
 
-    def polling_again(self, time: int) -> "PresubmitGuard":
+    def polling_until(self, time: int) -> "PresubmitGuard":
         following = self.following or Following()
-        return replace(
-            self, following=replace(following, poll_at=max(following.poll_at or 0, time))
-        )
+        lag_until = max(following.lag_until or 0, time)
+        return replace(self, following=replace(following, lag_until=lag_until))
 
     @property
     def follow_due(self) -> int | None:

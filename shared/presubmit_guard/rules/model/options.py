@@ -5,22 +5,12 @@ from collections.abc import Iterable
 from msgspec.structs import asdict, replace
 
 from presubmit_guard.rules.model.plan import JobRule, Options
-from presubmit_guard.rules.text import normal
+from presubmit_guard.rules.text import is_made_of, normal
 
 
 def matches(pattern: str, name: str) -> bool:
     """`*` stands for any text. Nothing else is special, as names are full of brackets."""
-    first, *rest = normal(pattern).split("*")
-    if not rest:
-        return name == first
-    if not (name.startswith(first) and name[len(first) :].endswith(rest[-1])):
-        return False
-    at, end = len(first), len(name) - len(rest[-1])
-    for part in rest[:-1]:
-        if (at := name.find(part, at, end)) < 0:
-            return False
-        at += len(part)
-    return True
+    return is_made_of(normal(pattern).split("*"), name)
 
 
 def with_options(rule: JobRule, options: Iterable[Options]) -> JobRule:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from enum import IntEnum
 from functools import lru_cache
 from typing import Literal, TypeVar
 
@@ -9,10 +10,10 @@ from msgspec.structs import replace
 
 from presubmit_guard.errors import BadInput, Conflict
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.actions.triggers import Likelihood
 from presubmit_guard.rules.model.job import Lane, Override
-from presubmit_guard.rules.model.standing import Standing
-from presubmit_guard.rules.model.status import Status
+from presubmit_guard.rules.model.outline import MergedFile, Outline
+from presubmit_guard.rules.model.run import Run
+from presubmit_guard.rules.model.standing import Wait
 from presubmit_guard.rules.model.stored import Stored
 from presubmit_guard.rules.patterns import Names, github_filter
 from presubmit_guard.rules.text import name_some, normal
@@ -21,8 +22,30 @@ DEFAULT_TIMEOUT_MS = 360 * 60_000
 DISCOVERED = "workflows"  # The stage of what the plan does not list.
 WORKFLOWS_FOLDER = ".github/workflows/"
 
+_MINUTE_MS, _MONTH_MS = 60_000, limits.TIMEOUT_MINUTES * 60_000
+_PATIENCE_MS = {
+    Wait.POSSIBLE_START: _MINUTE_MS,
+    Wait.UNCERTAIN_START: _MINUTE_MS,
+    Wait.ANY_START: _MINUTE_MS,
+    Wait.START: 10 * _MINUTE_MS,
+    Wait.RESTART: 10 * _MINUTE_MS,
+    Wait.REPORT: DEFAULT_TIMEOUT_MS,
+    Wait.RUNNER: _MONTH_MS,
+    Wait.RUN: _MONTH_MS,
+    Wait.PERSON: _MONTH_MS,
+}
+
 T = TypeVar("T")
 RetryOn = Literal["any", "infra"]
+
+
+class Likelihood(IntEnum):
+    """That a workflow starts for a change."""
+
+    NEITHER = 0  # It counts from when it appears.
+    POSSIBLE = 1  # It is awaited briefly.
+    UNTESTED_WITHOUT = 2  # The same, but without it a change that it is meant for goes untested.
+    EXPECTED = 3  # It is required.
 
 
 class JobRule(Stored, frozen=True, array_like=True):
@@ -30,15 +53,14 @@ class JobRule(Stored, frozen=True, array_like=True):
     allow_failure: bool = False
     allow_skip: bool = False
     max_attempts: int = 1
-    timeout_ms: int = DEFAULT_TIMEOUT_MS
+    timeout_ms: int | None = None  # None: the plan does not say.
     skip_clears: bool = False  # A later skip replaces a failure, as when a label is taken off.
     retry_on: RetryOn = "any"
     never_quarantine: bool = False
+    is_workflow: bool = False  # It stands for a whole workflow, which is listed beside its jobs.
 
-    def retries(self, standing: Standing) -> bool:
-        """A timeout is retried whatever `retry_on` says."""
-        is_infra = standing.status is Status.INFRA_FAILURE or standing.may_have_timed_out
-        return is_infra or self.retry_on == "any"
+    def patience_ms(self, wait: Wait) -> int:
+        return self.timeout_ms if self.timeout_ms and wait.is_timed else _PATIENCE_MS[wait]
 
 
 class Stage(Stored, frozen=True):
@@ -76,9 +98,12 @@ class Expectation(Stored, frozen=True, array_like=True):
     path: str
     likelihood: Likelihood
     event: str  # Empty if its file cannot be read.
-    on_ready: bool = False
-    just_started: bool = False
-    problem: str = ""
+    on_ready: bool = False  # Only a run from after the draft was marked ready will do.
+    just_started: bool = False  # By something that has happened since the commit's push.
+    problem: str = ""  # Why its file cannot be read.
+    is_optional: bool = False  # Each of its jobs has `allow_failure`.
+    # Set if it is awaited only because it failed before the last push: the types that start it.
+    restarted_by: tuple[str, ...] = ()
 
 
 class Discovery(Stored, frozen=True, kw_only=True):
@@ -89,9 +114,7 @@ class Discovery(Stored, frozen=True, kw_only=True):
     options: tuple[Options, ...] = ()
     expectations: tuple[Expectation, ...] = ()
     is_filtered: bool = False  # Something would run, but for its paths.
-    is_draft: bool = False
-    ready_at: int | None = None
-    based_at: int | None = None  # An earlier run may be of another base's workflow file.
+    pr: int | None = None  # None for a merge group.
 
     def selects(self, workflow_path: str) -> bool:
         return is_selected(self.workflows, workflow_path.rpartition("/")[2])
@@ -129,12 +152,10 @@ class Plan(Stored, frozen=True, kw_only=True):
     discoveries: tuple[Discovery, ...] = ()  # One for each plan file with `workflows` or `checks`.
     gate_changes: tuple[GateChange, ...] = ()
     cancel_obsolete: bool = False
-    guarded_heads: tuple[
-        str, ...
-    ] = ()  # A push to one of these may deploy, so it is not cancelled.
-    # Workflow files that the base has changed since the commit left it. A pull request runs
-    # neither version, so the commit's own says nothing sure of which job needs which.
-    changed_on_base: tuple[str, ...] = ()
+    # A push to one of these may deploy, so it is not cancelled.
+    guarded_heads: tuple[str, ...] = ()
+    merged_files: tuple[MergedFile, ...] = ()
+    options: tuple[Options, ...] = ()  # Its `rules`, for the jobs behind a named summary job.
     # Why a plan file gave no job, which passes the commit, or was unusable, which fails it.
     note: str | None = None
     problem: str | None = None
@@ -142,6 +163,13 @@ class Plan(Stored, frozen=True, kw_only=True):
     @property
     def unaccepted(self) -> list[GateChange]:
         return [each for each in self.gate_changes if not each.accepted]
+
+    def file_of(self, run: Run) -> Outline:
+        """The workflow file that GitHub used for this run."""
+        merged = (
+            e.outline for e in self.merged_files if (e.path, e.event) == (run.path, run.event)
+        )
+        return next(merged, run.outline)
 
     def rules(self) -> Iterator[JobRule]:
         for stage in self.stages:
@@ -203,7 +231,10 @@ def _fill_in_stage(stored: Stage, sent: Stage) -> Stage:
     if stored.jobs is None or sent.jobs is None:
         return stored
     old, new = (
-        {normal(rule.name): replace(rule, name="") for rule in jobs}
+        {
+            normal(rule.name): replace(rule, name="", timeout_ms=rule.patience_ms(Wait.REPORT))
+            for rule in jobs
+        }
         for jobs in (stored.jobs, sent.jobs)
     )
     differences = {

@@ -1,12 +1,11 @@
-"""A commit's pull requests and merge groups, and which runs count for them."""
+"""A commit's pull requests and merge groups."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.model.run import Run
 from presubmit_guard.rules.model.stored import Stored
 
 # These events run the workflow file of the merge commit, which is mostly the base's.
@@ -23,11 +22,21 @@ class Proposal(Stored, frozen=True, kw_only=True):
     pr: int | None = None  # None for a merge group.
     branch: str | None = None  # Its head branch, unless that is in a fork.
     head: str = ""  # The same, wherever it is.
-    base: str
+    base: str  # In a stack, the stack's base.
+    stacked_on: str | None = None  # The branch of the layer below it.
     live: bool
     was_last: bool = False  # It was live until the commit became obsolete.
     draft: bool = False
+    opened: int = 0  # For a merge group, when it was first heard of.
+    updated: int = 0
     closed: int | None = None
+    based_at: int = 0  # When its base was last changed by hand.
+    ready_at: int = 0  # When it was last marked ready for review.
+    is_dated: bool = False  # This answer has looked those two up.
+    # Set while it rests on a webhook that the API does not bear out: when to believe the API.
+    unconfirmed_until: int | None = None
+    # The workflows that it certainly starts on `pull_request`, if a plan file was read for it.
+    starts: tuple[str, ...] | None = None
     asked: int = 0  # When GitHub was asked. Of two answers, the one asked for later holds.
 
     @property
@@ -42,21 +51,36 @@ class Proposal(Stored, frozen=True, kw_only=True):
 
     @property
     def state(self) -> tuple[object, ...]:
-        return self.id, self.base, self.live, self.draft
+        return self.id, self.base, self.stacked_on, self.live, self.draft
 
 
 def updated(known: Iterable[Proposal], found: Iterable[Proposal]) -> tuple[Proposal, ...]:
     proposals = {each.id: each for each in known}
     before = {each.id for each in proposals.values() if each.live or each.was_last}
     for each in found:
-        if each.asked >= proposals.get(each.id, each).asked:
-            proposals[each.id] = each
+        proposals[each.id] = _merged(proposals.get(each.id, each), each)
     is_obsolete = not any(each.live for each in proposals.values())
     marked = (
         replace(each, was_last=is_obsolete and id in before) for id, each in proposals.items()
     )
     return tuple(
         sorted(marked, key=lambda each: not (each.live or each.was_last))[: limits.PROPOSALS]
+    )
+
+
+def _merged(known: Proposal, found: Proposal) -> Proposal:
+    """The state is the later answer's. What only one answer has looked up is kept."""
+    earlier, later = (known, found) if found.asked >= known.asked else (found, known)
+    if later.starts is None and later.base == earlier.base:
+        later = replace(later, starts=earlier.starts)
+    doubts = [each.unconfirmed_until for each in (earlier, later) if each.unconfirmed_until]
+    if doubts and later.asked >= max(doubts) and (later.is_dated or later.pr is None):
+        return later  # The API has had its time to catch up.
+    return replace(
+        later,
+        based_at=max(earlier.based_at, later.based_at),
+        ready_at=max(earlier.ready_at, later.ready_at),
+        unconfirmed_until=max(doubts, default=None),
     )
 
 
@@ -67,15 +91,3 @@ def in_force(proposals: Sequence[Proposal]) -> Sequence[Proposal]:
 
 def live_bases(proposals: Iterable[Proposal]) -> list[str]:
     return list(dict.fromkeys(each.base for each in proposals if each.live))
-
-
-def counts(run: Run, proposals: Sequence[Proposal], count_events: Collection[str]) -> bool:
-    """As GitHub counts runs towards a merge. Not a manual run, nor the push after the merge."""
-    current = in_force(proposals)
-    if run.event in count_events:
-        return True
-    if run.event == "push":
-        return any(each.pr and each.branch == run.branch for each in current)
-    if run.event == MERGE_GROUP:
-        return not current or any(each.pr is None for each in current)
-    return run.event in FOR_PULL_REQUESTS and (not current or any(each.pr for each in current))

@@ -10,11 +10,12 @@ from enum import IntEnum
 from msgspec.structs import replace
 
 from presubmit_guard.rules import limits
+from presubmit_guard.rules.model.job import Job
+from presubmit_guard.rules.model.outline import UNKNOWN_FILE, Outline
 from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.model.stored import Stored
 from presubmit_guard.rules.text import cut, normal
 
-UNKNOWN_BASE = ""
 _LONGEST_NAME = 100
 _CUT = "..."
 
@@ -32,13 +33,7 @@ class RunAttempt(Stored, frozen=True, array_like=True):
     updated: int
     phase: Phase = Phase.RUNNING
     conclusion: Status | None = None
-
-
-class DeclaredJob(Stored, frozen=True, array_like=True):
-    """A job in a workflow file."""
-
-    name: str  # As written, such as `test (${{ matrix.os }})`.
-    needs: tuple[int, ...] = ()  # Places in the file's list of jobs.
+    listed: int = 0  # When GitHub last listed its jobs.
 
 
 class Run(Stored, frozen=True, array_like=True, tag="run"):
@@ -51,9 +46,9 @@ class Run(Stored, frozen=True, array_like=True, tag="run"):
     created: int = 0
     attempts: tuple[RunAttempt, ...] = ()  # Lowest first.
     names: tuple[str, ...] = ()  # Of its workflow, the most trusted first.
-    declared: tuple[DeclaredJob, ...] = ()  # Empty if the file could not be read.
-    # The branches that the commit was proposed to when the run was created. None: not asked.
-    bases: tuple[str, ...] | None = None
+    outline: Outline = UNKNOWN_FILE  # Of the commit's own copy of the file.
+    actor: str = ""
+    url: str | None = None
 
     @property
     def key(self) -> tuple[str | int, ...]:
@@ -64,6 +59,10 @@ class Run(Stored, frozen=True, array_like=True, tag="run"):
         """With the id, because a ruleset's workflow may share its path with one of ours."""
         return self.workflow_id, self.path
 
+    @property
+    def latest(self) -> RunAttempt:
+        return self.attempts[-1]
+
     def attempt(self, number: int) -> RunAttempt | None:
         return next((each for each in self.attempts if each.number == number), None)
 
@@ -73,14 +72,15 @@ class Run(Stored, frozen=True, array_like=True, tag="run"):
     def merged(self, told: "Run") -> "Run":
         attempts = {each.number: each for each in self.attempts}
         for each in told.attempts:
-            attempts[each.number] = max(attempts.get(each.number, each), each, key=_progress)
+            old = attempts.get(each.number, each)
+            ahead = max(old, each, key=_progress)
+            attempts[each.number] = replace(ahead, listed=max(old.listed, each.listed))
         return replace(
             self if self.attempts else told,
             created=min(self.created or told.created, told.created),
             attempts=tuple(attempts[number] for number in sorted(attempts)),
             names=tuple(dict.fromkeys(self.names + told.names)),
-            declared=self.declared or told.declared,
-            bases=told.bases if self.bases is None else self.bases,
+            outline=self.outline if self.outline.jobs else told.outline,
         )
 
 
@@ -91,19 +91,20 @@ def _progress(attempt: RunAttempt) -> tuple[int, int, bool]:
 
 
 class RunExecution(Stored, frozen=True, array_like=True):
+    """One job as one attempt lists it. A partial re-run also lists the jobs that it carries over,
+    under new ids and with their old times."""
+
     attempt: int
     id: int
     status: Status
     started: int | None = None  # None if it was cancelled before a runner took it.
     ended: int | None = None
-    # A skip seen in a list of the attempt's jobs, so every job that ended before it is stored.
-    listed: bool = False
     url: str | None = None
     queued: int | None = None
 
 
 class RunJob(Stored, frozen=True, array_like=True, tag="run job"):
-    """All that ran under one name in one run: its attempts, and any twins."""
+    """All that ran under one name in one run: its attempts, and any jobs that share the name."""
 
     run_id: int
     name: str  # Without its workflow's name, and in its normal form.
@@ -115,26 +116,25 @@ class RunJob(Stored, frozen=True, array_like=True, tag="run job"):
         return self.run_id, self.name
 
     def brief(self) -> "RunJob":
-        return replace(
-            self, executions=tuple(replace(e, url=None, queued=None) for e in self.executions)
+        """Only what went wrong keeps the link to its log."""
+        executions = (
+            replace(each, url=each.url if each.status.went_wrong else None, queued=None)
+            for each in self.executions
         )
+        return replace(self, executions=tuple(executions))
 
     def merged(self, told: "RunJob") -> "RunJob":
         executions = {(each.attempt, each.id): each for each in self.executions}
         for each in told.executions:
             old = executions.get((each.attempt, each.id), each)
-            ahead = each if each.status.rank >= old.status.rank else old
-            executions[each.attempt, each.id] = replace(ahead, listed=old.listed or each.listed)
+            if each.status.rank >= old.status.rank:
+                executions[each.attempt, each.id] = each
         kept = sorted(executions)[-limits.EXECUTIONS_IN_RUN :]
         return replace(self, executions=tuple(executions[each] for each in kept))
 
 
 def attempt_ref(run_id: int, number: int) -> str:
     return f"github/{run_id}/{number}"
-
-
-def run_of(ref: str) -> int:
-    return int(ref.split("/")[1])
 
 
 def workflow_names(runs: Iterable[Run]) -> dict[tuple[int, str], list[str]]:
@@ -151,14 +151,23 @@ def job_name(workflow: str, job: str) -> str:
 
 
 def readings(name: str) -> Iterator[tuple[str, str]]:
-    """Each way to take `<workflow> / <job>` apart, with the job's name cut as GitHub cuts it."""
+    """Each way to take `<workflow> / <job>` apart, with the job's name as GitHub lists it."""
     parts = name.split(" / ")
     for at in range(1, len(parts)):
-        job = " / ".join(parts[at:])
-        if len(job) > _LONGEST_NAME:
-            job = job[: _LONGEST_NAME - len(_CUT)] + _CUT
-        yield " / ".join(parts[:at]), job
+        yield " / ".join(parts[:at]), as_listed(" / ".join(parts[at:]))
+
+
+def as_listed(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - len(_CUT)] + _CUT
 
 
 def is_cut(name: str) -> bool:
     return len(name) == _LONGEST_NAME and name.endswith(_CUT)
+
+
+def before_the_cut(name: str) -> str:
+    return name.removesuffix(_CUT) if is_cut(name) else name
+
+
+Record = Job | Run | RunJob
+"""One document in a commit's revision sum."""

@@ -39,6 +39,10 @@ class Status(StrEnum):
         return self in (Status.INFRA_FAILURE, Status.FAILED)
 
     @property
+    def went_wrong(self) -> bool:
+        return self.is_failure or self is Status.CANCELLED
+
+    @property
     def is_final(self) -> bool:
         return self not in _UNFINISHED
 

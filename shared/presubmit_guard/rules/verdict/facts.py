@@ -1,189 +1,132 @@
-"""A commit's records, arranged to answer one question: how does this job stand?"""
+"""A guard's records, arranged to answer one question: how does this job stand?"""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain
 
-from msgspec.structs import replace
-
-from presubmit_guard.rules.actions.attempt import Attempt, attempts_of
-from presubmit_guard.rules.actions.discovery import Discovered
-from presubmit_guard.rules.actions.lane import RunLane
-from presubmit_guard.rules.model.job import ACTIONS, API, Job, latest_attempts
-from presubmit_guard.rules.model.plan import JobRule, Plan
-from presubmit_guard.rules.model.proposal import USE_BASE_FILE, Proposal, counts
-from presubmit_guard.rules.model.run import (
-    Phase,
-    Run,
-    RunJob,
-    is_cut,
-    readings,
-    run_of,
-    workflow_names,
-)
-from presubmit_guard.rules.model.standing import Note, Standing, Why, across_lanes
-from presubmit_guard.rules.model.status import Status
+from presubmit_guard.rules.actions.file_on_commit import FileOnCommit
+from presubmit_guard.rules.actions.one_run import WHOLE_RUN
+from presubmit_guard.rules.actions.scope import Scope
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.job import Job
+from presubmit_guard.rules.model.plan import JobRule
+from presubmit_guard.rules.model.run import Run, RunJob, readings, workflow_names
+from presubmit_guard.rules.model.standing import Outcome, Standing
 from presubmit_guard.rules.text import normal
-
-Record = Job | Run | RunJob
-"""One document in a commit's revision sum."""
+from presubmit_guard.rules.verdict.discovered import Discovered
+from presubmit_guard.rules.verdict.reported import of_check, of_reports
 
 
 class Facts:
-    def __init__(
-        self,
-        records: Iterable[Record],
-        plan: Plan,
-        proposals: Sequence[Proposal],
-        whole: bool,
-        hindrances: Mapping[str, Why],
-    ) -> None:
-        """`whole` is false if there were too many records, and only the planned ones were read."""
+    def __init__(self, guard: PresubmitGuard) -> None:
         self._jobs: dict[str, Job] = {}
         self.runs: dict[int, Run] = {}
-        self.run_jobs: defaultdict[int, dict[str, RunJob]] = defaultdict(dict)
-        for record in records:
+        self._run_jobs: defaultdict[int, dict[str, RunJob]] = defaultdict(dict)
+        for record in guard.records or ():
             if isinstance(record, Job):
-                self._add_job(record)
+                self._jobs[record.name] = record
             elif isinstance(record, Run):
                 self.runs[record.id] = record
             else:
-                self.run_jobs[record.run_id][record.name] = record
-
-        attempts: defaultdict[tuple[tuple[int, str], str], list[Attempt]] = defaultdict(list)
-        for run in self.runs.values():
-            if counts(run, proposals, plan.count_events):
-                jobs = self.run_jobs[run.id].values()
-                # Such a run may not be of the commit's own file, from which `declared` was read.
-                is_other_file = run.event == "pull_request_target" or (
-                    run.event in USE_BASE_FILE and run.path in plan.changed_on_base
-                )
-                ran = replace(run, declared=()) if is_other_file else run
-                attempts[run.file, run.event] += attempts_of(ran, jobs, whole)
-        names = workflow_names(self.runs.values())
-        self._lanes: defaultdict[str, list[RunLane]] = defaultdict(list)  # By workflow name.
-        self._titles: dict[RunLane, str] = {}
-        for (file, _), in_lane in sorted(attempts.items(), key=lambda item: item[0]):
-            lane = RunLane(in_lane, proposals)
-            self._titles[lane] = names[file][0]
-            for name in names[file]:
-                self._lanes[name].append(lane)
-
-        self._planned = {normal(rule.name) for rule in plan.rules()}
-        self._claims: Counter[tuple[RunLane, str]] = (
-            Counter(each for name in self._planned for each in self._in_lanes(name))
-            if self._lanes
-            else Counter()
-        )
-        self.discovered = Discovered(plan, self._titles, self._claims, self._jobs, hindrances)
+                self._run_jobs[record.run_id][record.name] = record
+        self._planned = {normal(rule.name): rule for rule in guard.plan.rules()}
+        self.scope = Scope(guard.proposals, guard.plan)
+        self.files = self._files(guard) if self.runs else []
+        self.judged = {run.run.id: run for file in self.files for run in file.runs}
+        self._in_files: defaultdict[str, list[tuple[FileOnCommit, str]]] = defaultdict(list)
+        for file in self.files:
+            for job, rules in file.named.items():
+                for rule in rules:
+                    self._in_files[rule.name].append((file, job))
+        self._discovered = Discovered(guard, self.files, self._jobs)
+        self._standings: dict[str, list[Standing]] = {}
 
     def job(self, name: str) -> Job | None:
         return self._jobs.get(normal(name))
 
     def standings(self, rule: JobRule) -> list[Standing]:
-        """One for each lane that counts. Empty if nothing has been heard of the job."""
-        name = normal(rule.name)
-        found = list(self.discovered.standings.get(name, ()))
-        if found and name in self._planned:  # A pattern of checks only adds: it satisfies nothing.
-            found = [each for each in found if not each.passes(allow_skip=True)]
-        if self._lanes and name in self._planned:
-            found += (self._standing(lane, job, rule) for lane, job in self._in_lanes(name))
-        if record := self._jobs.get(name):
-            found += self._reported(record)
-        return across_lanes(found)
+        """Empty if nothing has been heard of the job."""
+        if rule.name not in self._standings:
+            self._standings[rule.name] = self._find_standings(rule)
+        return self._standings[rule.name]
 
     def discovered_rules(self) -> list[JobRule]:
-        return [rule for name, rule in self.discovered.rules.items() if name not in self._planned]
+        return [rule for name, rule in self._discovered.rules.items() if name not in self._planned]
+
+    @property
+    def planned_files(self) -> list[FileOnCommit]:
+        return [each for each in self.files if each.discoveries or each.named]
 
     def unplanned(self) -> set[str]:
         """The names that were reported, or ran in a run that counts, and are not in the plan."""
         reported = {
-            name
-            for name in self._jobs.keys() - self._planned
-            if not (
-                (told := self._jobs[name].executions)
-                and all(e.lane and e.lane.is_check for e in told)
-            )
+            normal(name)
+            for name in self._jobs.keys() - self._planned.keys()
+            if not ((told := self._jobs[name].executions) and all(e.lane.is_check for e in told))
         }
-        return {*self._outside(), *reported} - self._planned - self.discovered.rules.keys()
+        ran = {f"{file.title} / {job}" for file, job in self._outside_the_plan()}
+        return (reported | ran) - self._planned.keys() - self._discovered.rules.keys()
 
     def failed_outside(self) -> list[str]:
-        """The Actions jobs that have failed in a run that counts, and are not in the plan."""
-        return sorted(
-            name
-            for name, (lane, job) in self._outside().items()
-            if any(each.status.is_failure for a in lane.attempts for each in a.jobs.get(job, ()))
-            if lane.standing(job, skip_clears=False, discovered=True).status.is_failure
+        """What GitHub shows as failed on the commit, and the plan does not count."""
+        unplanned = (
+            f"{file.title} / {job}"
+            for file, job in self._outside_the_plan()
+            if any(each.outcome is Outcome.FAILED for each in file.standings.of_discovered(job))
         )
+        titles = workflow_names(self.runs.values())
+        of_other_runs = (
+            f"{' / '.join(filter(None, [titles[run.file][0], job]))} (on {run.event})"
+            for run in self.runs.values()
+            if run.id not in self.judged
+            for job in self._failed_in(run)
+        )
+        checks = (
+            name
+            for name, job in self._jobs.items()
+            if any(each.status.is_failure for each in job.executions)
+            for lane in {each.lane for each in job.executions if each.lane.is_check}
+            if (name, lane) not in self._discovered.checks
+            if (standing := of_check(job, lane)) and standing.status.is_failure
+        )
+        return sorted({*unplanned, *of_other_runs, *checks})
 
-    def _outside(self) -> dict[str, tuple[RunLane, str]]:
-        return {
-            f"{title} / {job}": (lane, job)
-            for lane, title in self._titles.items()
-            if lane not in self.discovered.lanes
-            for attempt in lane.attempts
-            for job in attempt.jobs
-            if (lane, job) not in self._claims
-        }
+    def _find_standings(self, rule: JobRule) -> list[Standing]:
+        name, in_files = normal(rule.name), self._in_files.get(rule.name, ())
+        found = list(self._discovered.standings.get(name, ()))
+        if found and name in self._planned:  # A pattern of checks only adds: it satisfies nothing.
+            found = [each for each in found if not each.passes(allow_skip=True)]
+        for file, job in in_files:
+            found += file.of_named(job)
+        if record := self._jobs.get(name):
+            found += of_reports(record)
+        return found or [file.standings.never_created() for file, _ in in_files if file.runs][:1]
 
-    @property
-    def planned_lanes(self) -> set[RunLane]:
-        return {lane for lane, _ in self._claims} | self.discovered.lanes
+    def _files(self, guard: PresubmitGuard) -> list[FileOnCommit]:
+        named: defaultdict[str, list[tuple[str, JobRule]]] = defaultdict(list)
+        for name, rule in self._planned.items():
+            for title, job in readings(name):
+                named[title].append((job, rule))
+        files = []
+        for file, titles in sorted(workflow_names(self.runs.values()).items()):
+            own: dict[str, list[JobRule]] = {}
+            for job, rule in chain.from_iterable(named[title] for title in titles):
+                own.setdefault(job, []).append(rule)
+            runs = [self.runs[id] for id in sorted(self.runs) if self.runs[id].file == file]
+            files.append(FileOnCommit(titles[0], runs, self._run_jobs, own, guard, self.scope))
+        return files
 
-    def _add_job(self, job: Job) -> None:
-        name = normal(job.name)
-        if other := self._jobs.get(name):  # Format 1 kept a record for each spelling of a name.
-            old, new = sorted((job, other), key=lambda each: each.name == name)
-            job = Job(
-                name,
-                executions=old.executions + new.executions,
-                reruns=new.reruns or old.reruns,
-                overrides=new.overrides or old.overrides,
-            )
-        self._jobs[name] = job
+    def _outside_the_plan(self) -> Iterator[tuple[FileOnCommit, str]]:
+        for file in self.files:
+            jobs = dict.fromkeys(job for run in file.runs for job in run.jobs)
+            yield from ((file, job) for job in jobs if not file.has_entry(job))
 
-    def _in_lanes(self, name: str) -> list[tuple[RunLane, str]]:
-        return [(lane, job) for title, job in readings(name) for lane in self._lanes.get(title, ())]
-
-    def _standing(self, lane: RunLane, job: str, rule: JobRule) -> Standing:
-        standing = lane.standing(job, rule.skip_clears)
-        if not (is_cut(job) and standing.status.always_passes):
-            return standing
-        # Long names that GitHub cuts to the same text need as many twins as there are names.
-        last = next(each for each in reversed(lane.attempts) if job in each.jobs)
-        if len(last.jobs[job]) >= self._claims[lane, job]:
-            return standing
-        if last.is_sealed:
-            return replace(
-                standing, status=Status.INFRA_FAILURE, note=Note(Why.NOT_CREATED), absent=True
-            )
-        return replace(standing, status=Status.NEW)
-
-    def _reported(self, job: Job) -> list[Standing]:
-        attempts = [each for each in latest_attempts(job.executions) if not each.lane.is_check]
-        if len(attempts) > 1:
-            # A scheduler may call attempt 1 queued before the run that carries it out has an id.
-            taken = {each.lane for each in attempts if isinstance(each.ref, str)}
-            taken |= {API for a in attempts if a.lane.source == API.source and a.lane != API}
-            attempts = [
-                a for a in attempts if a.ref != 1 or a.status.is_final or a.lane not in taken
-            ]
-        return [
-            Standing(
-                lane=each.lane,
-                ref=each.ref,
-                status=each.status,
-                tries=each.ref if isinstance(each.ref, int) else each.tries,
-                started=each.started,
-                run_id=run_of(str(each.ref)) if each.lane.source == ACTIONS else None,
-            )
-            for each in attempts
-            if not (each.lane.source == ACTIONS and self._is_recorded_anew(job, str(each.ref)))
+    def _failed_in(self, run: Run) -> list[str]:
+        """Its failed jobs, or else `WHOLE_RUN` if it has failed without one."""
+        failed = [
+            name
+            for name, job in self._run_jobs[run.id].items()
+            if any(e.attempt == run.latest.number and e.status.is_failure for e in job.executions)
         ]
-
-    def _is_recorded_anew(self, job: Job, ref: str) -> bool:
-        """Format 1 kept Actions' results in the job's record. They stand until their run's own
-        records say as much."""
-        if (run := self.runs.get(run_of(ref))) is None:
-            return False
-        has_job = any(name in self.run_jobs[run.id] for _, name in readings(normal(job.name)))
-        return has_job or any(attempt.phase is Phase.SEALED for attempt in run.attempts)
+        conclusion = run.latest.conclusion
+        return failed or [WHOLE_RUN] * bool(conclusion and conclusion.is_failure)

@@ -10,24 +10,25 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from presubmit_guard.errors import BadInput, Conflict
-from presubmit_guard.rules.actions.triggers import Likelihood
 from presubmit_guard.rules.model.changes import Changes
 from presubmit_guard.rules.model.guard import PresubmitGuard, StageProgress, StageState, Verdict
 from presubmit_guard.rules.model.job import Override
 from presubmit_guard.rules.model.options import stricter
+from presubmit_guard.rules.model.outline import MergedFile
 from presubmit_guard.rules.model.plan import (
     Expectation,
     JobRule,
+    Likelihood,
     Plan,
     Stage,
     check_plan,
     fill_in,
     replace_plan,
 )
+from presubmit_guard.rules.model.progress import JobProgress, JobState
 from presubmit_guard.rules.model.proposal import Proposal, in_force, updated
 from presubmit_guard.rules.model.stored import Stored
 from presubmit_guard.rules.text import digest, fingerprint, normal
-from presubmit_guard.rules.verdict.progress import JobProgress, JobState
 
 FROM_API = "api"
 _DROPPED_JOBS = 1000
@@ -39,7 +40,7 @@ class Origin(Stored, frozen=True, kw_only=True):
     asked: int = 0  # When the file was asked for. Of two answers, the one asked for later holds.
     only_fills_in: bool = False  # It gives the jobs of stages that a plan file leaves open.
     changes: Changes | None = None
-    carried: tuple[Override, ...] = ()  # Of a merge group, from its pull request.
+    queue_overrides: tuple[Override, ...] = ()  # Of a merge group, from its pull request.
 
 
 Origins = Mapping[str, Origin]
@@ -75,7 +76,9 @@ def replanned(old: Origin | None, new: Origin) -> Origin:
             return was or replace(each, likelihood=Likelihood.POSSIBLE, on_ready=False)
         return each
 
-    discovery = replace(now, expectations=tuple(map(expectation, now.expectations)))
+    current = {each.path: expectation(each) for each in now.expectations}
+    left_by_a_push = {path: each for path, each in earlier.items() if each.restarted_by}
+    discovery = replace(now, expectations=tuple((left_by_a_push | current).values()))
     return replace(new, plan=replace(new.plan, discoveries=(discovery,)))
 
 
@@ -169,7 +172,8 @@ def _derived(guard: PresubmitGuard, origins: Origins) -> PresubmitGuard:
         for key, origin in (guarded or proposed).items()
         if origin.plan and base_of(key) not in (*guard.replaced_origins, *guard.merged_origins)
     ]
-    guard = replace(guard, carried=tuple(c for each in proposed.values() for c in each.carried))
+    overrides = tuple(each for origin in proposed.values() for each in origin.queue_overrides)
+    guard = replace(guard, queue_overrides=overrides)
     api = origins.get(FROM_API)
     if not files and (api is None or api.only_fills_in):
         return guard  # The file has been deleted. The plan that it gave stays.
@@ -214,7 +218,8 @@ def _combined(api: Origin | None, files: Sequence[Plan]) -> Plan:
         count_events=tuple(sorted({event for each in plans for event in each.count_events})),
         discoveries=tuple(dict.fromkeys(d for each in files for d in each.discoveries)),
         gate_changes=tuple(change for each in files for change in each.gate_changes),
-        changed_on_base=tuple(sorted({path for each in files for path in each.changed_on_base})),
+        merged_files=_merged_files(files),
+        options=files[0].options if all(each.options == files[0].options for each in files) else (),
         guarded_heads=tuple(head for each in files for head in each.guarded_heads),
         cancel_obsolete=all(each.cancel_obsolete for each in files),
         note=plans[0].note if all(each.note for each in plans) else None,
@@ -224,6 +229,18 @@ def _combined(api: Origin | None, files: Sequence[Plan]) -> Plan:
         return check_plan(plan)
     except BadInput as error:
         return replace(plan, stages=(), problem=f"The plans of this commit together: {error}")
+
+
+def _merged_files(plans: Sequence[Plan]) -> tuple[MergedFile, ...]:
+    """Where two bases differ over a file, nothing tells which of them a run used."""
+    found = (
+        each
+        if all(each in plan.merged_files for plan in plans)
+        else MergedFile(each.path, each.event)
+        for plan in plans
+        for each in plan.merged_files
+    )
+    return tuple(dict.fromkeys(found))
 
 
 def _with_plan(guard: PresubmitGuard, plan: Plan) -> PresubmitGuard:

@@ -9,12 +9,13 @@ from presubmit_guard.errors import BadInput, Conflict
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.model.changes import joined
 from presubmit_guard.rules.model.guard import PresubmitGuard
-from presubmit_guard.rules.model.standing import Why
+from presubmit_guard.rules.model.note import Why
+from presubmit_guard.rules.model.progress import Excuse
 from presubmit_guard.rules.model.stored import Stored
 from presubmit_guard.rules.patterns import Names, path_filter
 from presubmit_guard.rules.text import cut
+from presubmit_guard.rules.verdict.excuses import Pardon
 from presubmit_guard.rules.verdict.origins import Origins, changes_in_force
-from presubmit_guard.rules.verdict.pardon import Excuse, Pardon
 
 # Longer than a reconcile that began before a quarantine can take to write its failure.
 _WATCH_MS = 5 * 60_000

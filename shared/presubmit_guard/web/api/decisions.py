@@ -1,5 +1,6 @@
 """The routes by which people act on a guard: re-run, override, accept a change to the gate."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import msgspec
@@ -45,6 +46,9 @@ class AllRescheduled(Struct, frozen=True):
 class _Override(OfGuard, frozen=True, kw_only=True):
     reason: str
     through_queue: bool = False
+    kept_from_running: Annotated[
+        bool, Meta(description="Also override the jobs that these kept from running.")
+    ] = False
 
 
 class OverrideJob(_Override, frozen=True, kw_only=True):
@@ -56,9 +60,10 @@ class OverrideJobs(_Override, frozen=True, kw_only=True):
     all_failed: bool = False
 
 
-class Overridden(Struct, frozen=True):
+class Overridden(Struct, frozen=True, omit_defaults=True):
     job_name: str
     attempt: int
+    still_owed: Sequence[str] = ()  # What it kept from running, where that is not overridden.
 
 
 class AllOverridden(Struct, frozen=True):
@@ -134,5 +139,13 @@ class Decisions:
     def _override(self, call: Call, body: _Override, names: list[str] | None) -> list[Overridden]:
         reason = bounded("reason", body.reason.strip(), limits.REASON_BYTES)
         commit, by = body.find(call, self._guards), cut(call.caller.name, limits.NAME_BYTES)
-        done = self._commands.override_jobs(commit, names, by, reason, body.through_queue)
-        return [Overridden(each.name, each.attempt) for each in done]
+        done, owed = self._commands.override_jobs(
+            commit,
+            names,
+            by,
+            reason,
+            through_queue=body.through_queue,
+            pr=body.pr,
+            with_owed_jobs=body.kept_from_running,
+        )
+        return [Overridden(each.name, each.attempt, owed.get(each.name, ())) for each in done]

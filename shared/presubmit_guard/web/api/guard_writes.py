@@ -18,9 +18,10 @@ from presubmit_guard.plans.spec import CountEvent, RetryBudget, StageSpec, to_st
 from presubmit_guard.present.view import GuardView, view_guard
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.model.changes import Changes
-from presubmit_guard.rules.model.job import Lane, Report
+from presubmit_guard.rules.model.job import Report
 from presubmit_guard.rules.model.plan import Plan, check_plan
 from presubmit_guard.rules.model.status import Receipt
+from presubmit_guard.rules.recording import NEEDS_ATTEMPT, first_unrepeatable
 from presubmit_guard.rules.text import bounded, normal
 from presubmit_guard.web.api.reports import ReportEntry, ReportJob, ReportJobs, why_stale
 from presubmit_guard.web.http.access import Role
@@ -58,15 +59,9 @@ def _reported(entry: ReportEntry, report: Report, recorded: Recorded) -> Reporte
 
 
 def _check_repeatable(reports: Sequence[Report]) -> None:
-    """Sent again, a report that names no attempt would join the one that its own batch began."""
-    joining: dict[tuple[str, Lane | None], int] = {}
-    for index, each in enumerate(reports):
-        key = normal(each.job_name), each.execution.lane
-        if not each.execution.ref:
-            joining.setdefault(key, index)
-        elif key in joining:
-            cause = "is needed, as a later report in this batch names an attempt of the same job"
-            raise BadReport(joining[key], BadInput("attempt", cause))
+    keys = (((normal(r.job_name), r.execution.lane), bool(r.execution.ref)) for r in reports)
+    if (index := first_unrepeatable(keys)) is not None:
+        raise BadReport(index, BadInput("attempt", NEEDS_ATTEMPT))
 
 
 class GuardWrites:

@@ -17,16 +17,9 @@ from presubmit_guard.fields import (
     recent,
 )
 from presubmit_guard.rules import limits
+from presubmit_guard.rules.model.attempts import latest_attempts
 from presubmit_guard.rules.model.commit import Commit
-from presubmit_guard.rules.model.job import (
-    API,
-    Details,
-    Execution,
-    Job,
-    Lane,
-    Report,
-    latest_attempts,
-)
+from presubmit_guard.rules.model.job import API, Details, Execution, Job, Lane, Report
 from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.text import bounded, cut, whole_or_none
 

@@ -1,24 +1,18 @@
 """What the page of one commit shows, worked out from its guard."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
 
-from presubmit_guard.present.reason import OBSOLETE, UNGUARDED, hold_up, reason
-from presubmit_guard.rules.model.guard import PresubmitGuard, Verdict, awaited_now
+from presubmit_guard.present.failures import Trouble, troubles
+from presubmit_guard.present.words import why
+from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.plan import JobRule
-from presubmit_guard.rules.verdict.progress import JobProgress, JobState
-from presubmit_guard.web.pages.jobs import job_look, why
+from presubmit_guard.rules.model.progress import JobProgress, JobState
+from presubmit_guard.web.pages.jobs import job_look
 from presubmit_guard.web.pages.looks import Look, look
 from presubmit_guard.web.pages.near_misses import is_unheard, near_misses
-
-_FAILURES = {
-    JobState.FAILED: "failed",
-    JobState.TIMED_OUT: "timed out",
-    JobState.NEVER_STARTED: "never started",
-}
 
 
 class Group(StrEnum):
@@ -39,6 +33,8 @@ class JobRow(Struct, frozen=True):
     why: str
     has_attempts: bool
     misspelt_as: Sequence[str]
+    key: int  # Of the attempt that the verdict went by.
+    trouble: Trouble | None  # With the jobs that are folded beneath it.
 
 
 class StageRow(Struct, frozen=True):
@@ -51,23 +47,6 @@ class StageRow(Struct, frozen=True):
 class Jobs(Struct, frozen=True):
     groups: Mapping[Group, list[JobRow]]
     unplanned: Mapping[str, str | None]  # Those on no job's row, with the nearest planned name.
-
-
-def summary(guard: PresubmitGuard) -> str:
-    """The reason without the jobs' names, since their rows follow."""
-    if guard.plan.unaccepted and not guard.plan.problem:
-        text = "A maintainer must accept that this pull request changes the gate."
-    else:
-        states = Counter(job.state for _, job in guard.required_jobs())
-        counts = [(states[state], words) for state, words in _FAILURES.items()]
-        if guard.verdict is Verdict.PENDING:
-            now = len(awaited_now(guard))
-            counts += (now, "awaited"), (states[JobState.AWAITED] - now, "not awaited yet")
-        text = ", ".join(f"{count} {words}" for count, words in counts if count)
-        if not text or hold_up(guard):
-            return reason(guard)
-        text += f", of {states.total()} required."
-    return " ".join([*[OBSOLETE] * guard.is_obsolete, text, *[UNGUARDED] * guard.is_unguarded])
 
 
 def stage_rows(guard: PresubmitGuard) -> list[StageRow]:
@@ -85,13 +64,27 @@ def list_jobs(guard: PresubmitGuard, wanted: str) -> Jobs:
     wanted = wanted.strip().casefold()
     nearest, misspellings = near_misses(guard)
     groups: dict[Group, list[JobRow]] = {group: [] for group in Group}
+    causes = {each.name: each for each in troubles(guard) if each.job} if guard.causes else {}
+    # A filter shows a job for its own sake.
+    beneath = () if wanted else causes.values()
+    folded = {name for each in beneath for name in (*each.kept_from_running, *each.echoed_by)}
     for stage, progress in guard.each_stage():
         label = stage.name if len(guard.stages) > 1 else ""
         for rule, job in progress.each_job(stage):
             misspelt = misspellings.get(rule.name, ())
-            if not wanted or any(wanted in name.casefold() for name in (rule.name, *misspelt)):
+            names = rule.name, *misspelt
+            if any(wanted in n.casefold() for n in names) if wanted else rule.name not in folded:
                 shown = job_look(rule, job)
-                row = JobRow(rule.name, label, shown, why(rule, job), not is_unheard(job), misspelt)
+                row = JobRow(
+                    rule.name,
+                    label,
+                    shown,
+                    why(rule, job),
+                    not is_unheard(job),
+                    misspelt,
+                    job.key,
+                    causes.get(rule.name),
+                )
                 groups[_group(rule, job)].append(row)
     for group in Group.AWAITED, Group.LATER:
         groups[group].sort(key=lambda row: not row.misspelt_as)
@@ -110,6 +103,6 @@ def _group(rule: JobRule, job: JobProgress) -> Group:
         return Group.NOT_REQUIRED
     if job.state is JobState.AWAITED:
         return Group.LATER if job.since is None else Group.AWAITED
-    if job.state in (JobState.OVERRIDDEN, JobState.QUARANTINED):
+    if job.is_excused:
         return Group.EXCUSED
     return Group.FAILED if job.state.is_failure else Group.DONE

@@ -9,12 +9,15 @@ from presubmit_guard.gate.reconcile import Reconciler
 from presubmit_guard.insights.hint import Hint, bases_of
 from presubmit_guard.insights.hints import Hints
 from presubmit_guard.insights.histories import Histories
+from presubmit_guard.insights.history import judged_entry
+from presubmit_guard.present.failures import troubles
+from presubmit_guard.present.reason import counts
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.text import bounded, normal
 from presubmit_guard.storage.records import Records
 from presubmit_guard.web.http.access import Role
 from presubmit_guard.web.http.route import Call, Route
-from presubmit_guard.web.pages.commit import Group, list_jobs, stage_rows, summary
+from presubmit_guard.web.pages.commit import Group, list_jobs, stage_rows
 from presubmit_guard.web.pages.frame import Frame, Refused, Values
 from presubmit_guard.web.pages.jobs import job_view
 from presubmit_guard.web.pages.workflows import WorkflowRow, workflow_rows
@@ -70,15 +73,19 @@ class CommitPages:
             names = [row.name for row in failed[:in_full] if row.has_attempts]
             names += [row.name for row in awaited if row.has_attempts][:AWAITED_WITH_LOGS]
             names += (n for rows in jobs.groups.values() for row in rows for n in row.misspelt_as)
+            own = [each for each in troubles(guard) if each.job]
+            folded = {name for each in own for name in (*each.kept_from_running, *each.echoed_by)}
             return {
                 **_of_guard(guard),
                 "hints": hints,
                 "q": query.q,
-                "summary": summary(guard),
+                "summary": counts(guard),
                 "stages": stage_rows(guard),
                 "workflows": self._workflows(guard),
                 "jobs": jobs,
-                "failed": [name for name, job in guard.required_jobs() if job.state.is_failure],
+                "failed": [name for name in guard.failing_jobs() if name not in folded],
+                "owed": [name for each in own for name in each.kept_from_running],
+                "judged_entry": judged_entry,
                 "attempts": self._histories.read(commit, names),
                 "failures_in_full": in_full,
             }

@@ -1,8 +1,8 @@
 """Which planned job a report was meant for, when its name is not in the plan."""
 
 from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.progress import JobProgress
 from presubmit_guard.rules.spelling import nearest_names
-from presubmit_guard.rules.verdict.progress import JobProgress
 
 
 def near_misses(guard: PresubmitGuard) -> tuple[dict[str, str], dict[str, list[str]]]:

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from presubmit_guard.rules.actions.discovery import is_workflow
+from presubmit_guard.rules.actions.scope import Scope
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.plan import WORKFLOWS_FOLDER
-from presubmit_guard.rules.model.proposal import counts
 from presubmit_guard.rules.model.run import Phase, Run, workflow_names
 from presubmit_guard.web.pages.jobs import job_look
 from presubmit_guard.web.pages.looks import RUNNING, Look, look
@@ -25,29 +24,27 @@ class WorkflowRow(Struct, frozen=True):
 
 
 def workflow_rows(guard: PresubmitGuard, runs: Sequence[Run]) -> list[WorkflowRow]:
-    names = workflow_names(runs)
+    names, scope = workflow_names(runs), Scope(guard.proposals, guard.plan)
     latest = {
         (run.file, run.event): run
-        for run in sorted(runs, key=lambda run: run.attempts[-1].started)
-        if counts(run, guard.proposals, guard.plan.count_events)
+        for run in sorted(runs, key=lambda run: run.latest.started)
+        if scope.counts(run)
     }
     started = {run.path for run in latest.values()}
     rows = [
-        WorkflowRow(
-            names[run.file][0], run.path, _run_look(run), run.event, run.attempts[-1].number
-        )
+        WorkflowRow(names[run.file][0], run.path, _run_look(run), run.event, run.latest.number)
         for run in latest.values()
     ]
     rows += (
         WorkflowRow(rule.name.removeprefix(WORKFLOWS_FOLDER), rule.name, job_look(rule, job))
         for rule, job in guard.each_job()
-        if is_workflow(rule.name) and rule.name not in started
+        if rule.is_workflow and rule.name not in started
     )
     return sorted(rows, key=lambda row: (row.name.casefold(), row.event))
 
 
 def _run_look(run: Run) -> Look:
-    last = run.attempts[-1]
+    last = run.latest
     if last.phase is Phase.AWAITING_APPROVAL:
         return Look("busy", "Awaits approval")
     return look(last.conclusion) if last.conclusion else RUNNING

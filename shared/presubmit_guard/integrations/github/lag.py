@@ -1,0 +1,87 @@
+"""The one allowance for GitHub's API being behind its webhooks.
+
+A webhook is never older than an answer that lacks it. If it says that a run has ended, or that a
+pull request is ready, retargeted or queued, and the API does not yet, we go by the webhook and ask
+again for up to two minutes. After that we believe the API.
+"""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from presubmit_guard.integrations.github.payloads import ProposalChanged
+from presubmit_guard.integrations.github.survey import PullEvents
+from presubmit_guard.rules import limits
+from presubmit_guard.rules.actions.names import Places
+from presubmit_guard.rules.model.outline import Outline
+from presubmit_guard.rules.model.proposal import Proposal
+from presubmit_guard.rules.model.run import Run, RunJob
+from presubmit_guard.rules.model.status import Status
+
+_STUCK_JOB_MS = 60_000
+_TOO_SHORT_FOR_A_JOB_MS = 5000
+_CLOCK_SLACK_MS = 2000  # An event and the change that it made are stamped separately.
+
+
+def may_lag(told: int, now: int) -> bool:
+    """Whether an answer may still lack what had happened by the time `told`."""
+    return now < told + limits.LAG_MS
+
+
+def is_whole(run: Run, jobs: Sequence[RunJob], file: Outline, asked: int) -> bool:
+    """Whether a list of an ended attempt's jobs is from after its end, so that it seals it."""
+    attempt, statuses = run.latest, [each.status for job in jobs for each in job.executions]
+    if not all(each.is_final for each in statuses) and asked < attempt.updated + _STUCK_JOB_MS:
+        return False
+    if not may_lag(attempt.updated, asked):
+        return True
+    is_short = attempt.updated - attempt.started <= _TOO_SHORT_FOR_A_JOB_MS
+    if not jobs and (is_short or attempt.conclusion is Status.INFRA_FAILURE):
+        return True  # It was displaced at once, or could not start.
+    places = Places(file)
+    lists_every_job = len({at for job in jobs for at in places.of(job.name)}) == len(file.jobs)
+    has_enough = len(statuses) >= len(file.jobs)  # Where several share a name.
+    went_wrong = attempt.conclusion is not None and attempt.conclusion.went_wrong
+    explains_its_end = not went_wrong or any(each.went_wrong for each in statuses)
+    return lists_every_job and has_enough and explains_its_end
+
+
+def as_queued(found: Proposal, known: Proposal | None) -> Proposal:
+    """A merge group that has just been made is live, even if its branch cannot be found yet."""
+    opened = min(found.opened, known.opened) if known else found.opened
+    if found.live or not may_lag(opened, found.asked):
+        return replace(found, opened=opened)
+    return replace(found, opened=opened, live=True, unconfirmed_until=opened + limits.LAG_MS)
+
+
+def dated(
+    found: Proposal, events: PullEvents, known: Proposal | None, notice: ProposalChanged | None
+) -> Proposal:
+    """A pull request with the times of its last retarget and its last "ready". Where its events
+    lack a change that has certainly happened, the time is taken from the word of that change."""
+    # Each is a time by which the change had not been made, and one by which it had.
+    retargets, readies = [], []
+    if known and known.head and known.updated <= found.updated:
+        if (known.stacked_on or known.base) != (found.stacked_on or found.base):
+            retargets.append((known.updated, found.updated))
+        if known.draft and not found.draft:
+            readies.append((known.updated, found.updated))
+    if notice and notice.time:
+        if notice.action == "edited":
+            retargets = [(notice.time, notice.time)]
+        elif notice.action == "ready_for_review":
+            readies = [(notice.time, notice.time)]
+        elif notice.draft and not found.draft and notice.time <= found.updated:
+            readies.append((notice.time, found.updated))
+
+    def missing(changes: Sequence[tuple[int, int]], last_event: int) -> int:
+        return max((by for after, by in changes if last_event + _CLOCK_SLACK_MS < after), default=0)
+
+    based_at, ready_at = missing(retargets, events.base_changed), missing(readies, events.ready)
+    return replace(
+        found,
+        based_at=based_at or events.retargeted_by_hand,
+        ready_at=ready_at or events.ready,
+        is_dated=True,
+        unconfirmed_until=found.asked + limits.LAG_MS if based_at or ready_at else None,
+    )

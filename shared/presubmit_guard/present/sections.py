@@ -1,0 +1,88 @@
+"""A guard's jobs as headed lists, which the check shows as Markdown and the command as text."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from presubmit_guard.present.view import Failure, GuardView
+from presubmit_guard.present.words import HINTS, STATES, Quote
+from presubmit_guard.rules.model.progress import JobState
+from presubmit_guard.rules.text import name_some, web_link
+
+AWAITED = "Waiting for"
+_KEPT_NAMED = 10
+
+
+class Line(Struct, frozen=True):
+    text: str
+    url: str | None = None  # Of a log.
+    note: str = ""  # It can follow "It".
+    beneath: Sequence[str] = ()
+
+    def with_log(self, link: Callable[[str], str]) -> str:
+        log = f" ({link(url)})" if (url := web_link(self.url)) else ""
+        return f"{self.text}{log}. It {self.note}." if self.note else self.text + log
+
+
+class Section(Struct, frozen=True):
+    heading: str
+    lines: Sequence[Line]
+
+
+def sections(view: GuardView, quote: Quote) -> list[Section]:
+    """Those that have any line, the most urgent first."""
+    notes = {each.job_name: each.text for each in view.notes}
+
+    hints: dict[str, list[str]] = {}
+    for hint in view.hints:
+        hints.setdefault(hint.job_name, []).append(f"{HINTS[hint.kind]}: it {quote(hint.detail)}")
+
+    def excused(kind: str) -> list[Line]:
+        made = (each for each in view.overrides if each.kind == kind)
+        return [
+            Line(
+                f"{quote(e.job_name)} by {quote(e.by)}: {quote(e.reason)}",
+                beneath=hints.get(e.job_name, ()),
+            )
+            for e in made
+        ]
+
+    retried = view.passed_on_retry.items()
+    found = {
+        "Failed": _failures(view, notes, hints, quote),
+        AWAITED: [Line(quote(name), note=notes.get(name, "")) for name in view.waiting_for],
+        "Overridden": excused("override"),
+        "Failed in quarantine": excused("quarantine"),
+        "Passed on a retry": [Line(f"{quote(name)} on attempt {n}") for name, n in retried],
+        "Failed, and not counted": [Line(quote(name)) for name in view.not_counted],
+    }
+    return [Section(heading, lines) for heading, lines in found.items() if lines]
+
+
+def _failures(
+    view: GuardView, notes: Mapping[str, str], hints: Mapping[str, Sequence[str]], quote: Quote
+) -> list[Line]:
+    statuses = {name: status for stage in view.stages for name, status in stage.jobs.items()}
+    words = {name: statuses[name].lower() for name in view.failed}
+    words |= dict.fromkeys(view.timed_out, STATES[JobState.TIMED_OUT])
+    words |= dict.fromkeys(view.never_started, STATES[JobState.NEVER_STARTED])
+
+    def line(failure: Failure) -> Line:
+        name, kept = failure.job_name, failure.kept_from_running
+        beneath = list(hints.get(name, ()))
+        if kept:
+            beneath.append(f"Kept from running: {name_some(kept, _KEPT_NAMED, quote)}")
+        if kept and kept[0] in notes:
+            beneath[-1] += f". The first {notes[kept[0]]}."
+        outside = "is excused, but not what needs it" if name in statuses else "failed"
+        text = f"{quote(name)} {words.get(name, outside)}"
+        return Line(text, failure.url, notes.get(name, ""), beneath)
+
+    # Failures that no hint explains come first, as they are the likeliest to be the change's.
+    lines = [line(each) for each in sorted(view.failures, key=lambda each: each.job_name in hints)]
+    shown = {name for each in view.failures for name in (each.job_name, *each.kept_from_running)}
+    if summaries := [name for name in view.failed if name not in shown]:
+        echo = f"Summary jobs that only repeat this: {name_some(summaries, _KEPT_NAMED, quote)}"
+        lines[-1:] = [replace(each, beneath=[*each.beneath, echo]) for each in lines[-1:]]
+    return lines

@@ -1,0 +1,136 @@
+"""The words for how one job stands."""
+
+from collections.abc import Callable
+
+from presubmit_guard.insights.hint import HintKind
+from presubmit_guard.rules.model.note import Note, Why
+from presubmit_guard.rules.model.plan import GateChange, JobRule
+from presubmit_guard.rules.model.progress import JobProgress, JobState
+from presubmit_guard.rules.model.status import Status
+
+Quote = Callable[[str], str]
+"""Marks a user's text, such as a job's name, so that it stays text wherever it is shown."""
+
+IN_QUOTES: Quote = '"{}"'.format
+STATES = {
+    JobState.FAILED: "failed",
+    JobState.TIMED_OUT: "timed out",
+    JobState.NEVER_STARTED: "never started",
+}
+HINTS = {HintKind.BROKEN_ON_BASE: "Broken on the base", HintKind.FLAKY: "Flaky"}
+
+# Each follows a job's name. `{}` stands for the note's detail.
+_NOTES = {
+    Why.APPROVAL: "awaits approval of its run, for up to 30 days",
+    Why.TIMEOUT_MINUTES: "reached its timeout-minutes",
+    Why.DISPLACED: "was cancelled for another run of its workflow, which did not run it: re-run it",
+    Why.ECHO: "only repeats that {} did not pass",
+    Why.FAIL_FAST: "was kept from running by fail-fast, when {} failed",
+    Why.NEVER_RAN: "never ran, as its run ended first: re-run it",
+    Why.BLOCKED: "was skipped, which the failure of {} may have caused",
+    Why.NOT_CREATED: "was never created, so correct its name in the plan. Its run created {}",
+    Why.OTHER_BASE: "keeps its result, as the later run may have used another base's workflow: "
+    "push again, or re-run the first",
+    Why.OTHER_LANE: "did not pass in the lane {}, which a pass elsewhere does not clear",
+    Why.REFUSED: "could not be run again: {}",
+    Why.RUN_FAILED: "has a run that failed with no failed job: see the run's own page",
+    Why.SKIPPED_SINCE: "was skipped since, which clears its failure only with skip_clears",
+    Why.NO_RETRY_LEFT: "was not retried, as the commit has spent its retry_budget",
+    Why.CHANGES_EXCEPTED: "is in quarantine, but not for this change, which touches its "
+    "except_paths",
+    Why.CHANGES_UNKNOWN: "is in quarantine, but that needs the list of changed files, which is too "
+    "long or was not sent with the plan",
+    Why.CHANGES_WORKFLOW: "is in quarantine, but not for this change, which touches its workflow",
+    Why.NEVER_QUARANTINE: "is in quarantine, but the plan gives it never_quarantine",
+    Why.CONFLICT: "never started, as the pull request has a merge conflict: resolve it",
+    Why.DISABLED: "never started, as it is disabled: enable it, or leave it out of the plan",
+    Why.DRAFT: "waits while the pull request is a draft: mark it ready for review",
+    Why.EARLIER_BASE: "must run again, as the pull request was retargeted or opened anew since its "
+    "run: close and reopen it",
+    Why.FAILED_BEFORE_PUSH: "failed before the last push, and a push does not start it: {}",
+    Why.JOINED_STACK: "never started, as the pull request joined its stack after the last push: "
+    "close and reopen it, or push again",
+    Why.TWO_BASES: "needs a run for each base that this commit is proposed to: close and reopen "
+    "the pull request",
+    Why.NO_CHECK: "never came from the App {}: check its name, and that App's slug",
+    Why.NO_STATUS: "never came: check its name, and the App's Commit statuses permission",
+    Why.NOT_STARTED: "never started, perhaps as GITHUB_TOKEN made the push: close and reopen, or "
+    "push again",
+    Why.NOT_TESTED: "is needed, and none runs for this commit, so it is not tested: add a trigger, "
+    "or override this",
+    Why.POSSIBLE: "may start",
+    Why.RETARGETED: "never started, as the pull request was retargeted: close and reopen it",
+    Why.SKIP_CI: "never started, as the commit says [skip ci]: push one that does not",
+    Why.SKIPPED_AS_DRAFT: "must really run, as the draft skipped every job: push again, or add "
+    "ready_for_review to a trigger",
+    Why.UNREADABLE: "did not run, so the change is not tested: {}. Mend that, or override this",
+    Why.UNTESTED: "did not run for files that it is meant for, so the change is not tested: start "
+    "it by a push, or override this",
+}
+
+
+_WITHOUT_DETAIL = {
+    Why.BLOCKED: "its run",
+    Why.ECHO: "a job that it needs",
+    Why.FAIL_FAST: "another leg",
+    Why.NO_CHECK: "in the plan",
+    Why.NOT_CREATED: "nothing like it",
+    Why.OTHER_LANE: "that failed",
+    Why.REFUSED: "refused",
+    Why.UNREADABLE: "its file cannot be read",
+}
+
+
+_HOW_TO_START = {
+    "edited": "edit the pull request's title or text",
+    "labeled": "add a label",
+    "ready_for_review": "mark the pull request as a draft, and then ready",
+    "reopened": "close and reopen the pull request",
+    "review_requested": "request a review",
+    "unlabeled": "remove a label",
+}
+
+
+def explain(note: Note, quote: Quote = IN_QUOTES) -> str:
+    detail = quote(note.detail) if note.detail else _WITHOUT_DETAIL.get(note.why)
+    if note.why is Why.FAILED_BEFORE_PUSH:  # Its detail is the types of its trigger.
+        ways = [_HOW_TO_START[each] for each in note.detail.split(", ") if each in _HOW_TO_START]
+        detail = ", or ".join(ways) or f"it runs only on {detail or 'other events'}"
+    return _NOTES[note.why].format(detail)
+
+
+def why(rule: JobRule, job: JobProgress) -> str:
+    """A sentence for what the job's state alone does not explain, if anything."""
+    if job.state is JobState.OVERRIDDEN and job.override:
+        queue = ", also in the merge queue" if job.override.through_queue else ""
+        return f"Overridden by {job.override.by}{queue}: {job.override.reason}"
+    if job.state is JobState.QUARANTINED and job.excuse:
+        return f"It failed, and a quarantine by {job.excuse.by} excused it: {job.excuse.reason}"
+    if job.shown_note:
+        return f"It {explain(job.shown_note)}."
+    if job.state.is_timeout:
+        minutes = rule.patience_ms(job.wait) / 60_000
+        verb = "finish" if job.state is JobState.TIMED_OUT else "start"
+        return f"It did not {verb} within its {minutes:g} minute{'s' * (minutes != 1)}."
+    if job.state is JobState.FAILED and job.status is Status.SKIPPED:
+        return "It was skipped, which passes only with allow_skip."
+    return f"Attempt {job.attempt} has been asked for." if job.awaits_rerun else ""
+
+
+def how_it_counts(rule: JobRule, job: JobProgress) -> str:
+    if rule.allow_failure:
+        return "It has allow_failure, so it does not affect the verdict."
+    if job.state is JobState.AWAITED:
+        is_later = job.since is None
+        return "Its turn has not come." if is_later else "The verdict waits for it."
+    return "It counts against the verdict." if job.state.is_failure else "It counts as passed."
+
+
+def describe(change: GateChange) -> str:
+    return "; ".join(change.lines) + (
+        f"; and makes {change.unlisted} more changes" if change.unlisted else ""
+    )
+
+
+def some_jobs(count: int) -> str:
+    return "1 job" if count == 1 else f"{count} jobs"

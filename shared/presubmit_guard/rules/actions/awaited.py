@@ -1,0 +1,128 @@
+"""Which workflows a commit waits for before any run of theirs has been heard of."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from msgspec import Struct
+
+from presubmit_guard.rules.actions.names import Pattern
+from presubmit_guard.rules.actions.one_run import JudgedRun
+from presubmit_guard.rules.actions.scope import CODE_SCANNING
+from presubmit_guard.rules.actions.triggers import PULL_REQUEST
+from presubmit_guard.rules.model.job import ACTIONS, Lane
+from presubmit_guard.rules.model.note import Note, Why
+from presubmit_guard.rules.model.options import with_options
+from presubmit_guard.rules.model.outline import Outline, OutlinedJob
+from presubmit_guard.rules.model.plan import Discovery, Expectation, JobRule, Likelihood, Options
+from presubmit_guard.rules.model.proposal import Proposal
+from presubmit_guard.rules.model.run import Phase, Run, job_name
+from presubmit_guard.rules.model.standing import Standing, Wait, awaited
+
+ANY_WORKFLOW = "any workflow"
+_WAITS = {
+    Likelihood.POSSIBLE: (Wait.POSSIBLE_START, Why.POSSIBLE),
+    Likelihood.UNTESTED_WITHOUT: (Wait.UNCERTAIN_START, Why.UNTESTED),
+    Likelihood.EXPECTED: (Wait.START, Why.NOT_STARTED),
+}
+
+
+class Started(Struct, frozen=True):
+    """The runs of one workflow file that are for the merge."""
+
+    counting: Sequence[Run] = ()
+    unapproved: Sequence[Run] = ()  # They have no job, so they hold nothing and prove nothing.
+    for_earlier_bases: Sequence[Run] = ()
+    is_a_run_short: bool = False  # One of the commit's two bases may have had none.
+
+    def unmet(self, path: str, events: Collection[str], since: int = 0) -> Standing | None:
+        """How the workflow stands if it lacks a run of these events for a reason that they show."""
+        lane = Lane(ACTIONS, path, PULL_REQUEST)
+        if self.has_run(events, since):
+            is_short = self.is_a_run_short and PULL_REQUEST in events
+            reason = (Wait.RESTART, Why.TWO_BASES) if is_short else None
+            if is_short and self.unapproved:
+                reason = Wait.PERSON, Why.APPROVAL
+        elif any(run.event in events and run.created >= since for run in self.unapproved):
+            reason = Wait.PERSON, Why.APPROVAL
+        elif any(run.event in events for run in self.for_earlier_bases):
+            reason = Wait.RESTART, Why.EARLIER_BASE
+        else:
+            reason = None
+        return reason and awaited(lane, reason[0], Note(reason[1]))
+
+    def has_run(self, events: Collection[str], since: int = 0) -> bool:
+        return any(run.event in events and run.created >= since for run in self.counting)
+
+
+def unmet_expectation(
+    expected: Expectation,
+    started: Started,
+    pull: Proposal | None,
+    count_events: Collection[str],
+    hindrance: Why | None,
+) -> Standing | None:
+    """How a workflow stands that has not had the run that it should, if it has not."""
+    waiting = partial(awaited, Lane(ACTIONS, expected.path, expected.event))
+    if expected.on_ready and pull and pull.draft:
+        return waiting(Wait.PERSON, Note(Why.DRAFT))
+    since = pull.ready_at if expected.on_ready and pull else 0
+    events = {expected.event, *count_events}
+    if expected.likelihood < Likelihood.EXPECTED:
+        events.add(PULL_REQUEST)  # That tests all of the change.
+    if expected.problem:
+        events.update(run.event for run in (*started.counting, *started.unapproved))
+    standing = started.unmet(expected.path, events, since)
+    is_certain = expected.likelihood is Likelihood.EXPECTED
+    if standing and (is_certain or standing.wait is Wait.PERSON):
+        return waiting(standing.wait, Note(hindrance) if hindrance else standing.note)
+    if started.has_run(events, since):
+        return None
+    if expected.problem:
+        return waiting(Wait.UNCERTAIN_START, Note(Why.UNREADABLE, expected.problem))
+    if expected.restarted_by:
+        types = ", ".join(expected.restarted_by)
+        return waiting(Wait.RESTART, Note(Why.FAILED_BEFORE_PUSH, types))
+    wait, why = _WAITS[expected.likelihood]
+    return waiting(wait, Note(hindrance or why))
+
+
+def untested(
+    discovery: Discovery,
+    runs: Sequence[JudgedRun],
+    pull: Proposal | None,
+    is_tested_otherwise: bool,
+) -> Standing | None:
+    """How `ANY_WORKFLOW` stands, if nothing has tested the commit."""
+    waiting = partial(awaited, Lane(ACTIONS))
+    # A `pull_request_target` run is of the base's code, as a labeler's is, and a scan is no test.
+    tests = [
+        each
+        for each in runs
+        if each.run.event != "pull_request_target" and not each.run.path.startswith(CODE_SCANNING)
+    ]
+    if not tests:
+        is_awaited = any(each.likelihood > Likelihood.POSSIBLE for each in discovery.expectations)
+        is_settled = is_awaited or is_tested_otherwise or discovery.is_filtered
+        if is_settled or any(each.really_ran for each in runs):
+            return None
+        return waiting(Wait.ANY_START, Note(Why.NOT_TESTED))
+    if not pull or any(e.really_ran or e.run.latest.phase < Phase.SEALED for e in tests):
+        return None
+    if pull.draft:
+        return waiting(Wait.PERSON, Note(Why.DRAFT))
+    since_ready = {each.run.path for each in tests if each.run.created >= pull.ready_at}
+    if any(each.run.path not in since_ready for each in tests):
+        return waiting(Wait.RESTART, Note(Why.SKIPPED_AS_DRAFT))
+    return None
+
+
+def is_optional(title: str, file: Outline, options: Sequence[Options]) -> bool:
+    """Whether every job has `allow_failure`, under whichever name it may be listed."""
+
+    def may_fail(job: OutlinedJob) -> bool:
+        name = Pattern(job).example()
+        if name != job.name and any(each.allow_failure is False for each in options):
+            return False  # That rule may be for one leg of it.
+        return with_options(JobRule(job_name(title, name)), options).allow_failure
+
+    return bool(file.jobs) and all(map(may_fail, file.jobs))

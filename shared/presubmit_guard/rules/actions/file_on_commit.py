@@ -1,0 +1,97 @@
+"""One workflow file on one commit: its runs, judged, and what the plan asks of its jobs."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+
+from presubmit_guard.rules.actions.awaited import Started, is_optional
+from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun
+from presubmit_guard.rules.actions.scope import Scope
+from presubmit_guard.rules.actions.standings import Standings
+from presubmit_guard.rules.actions.triggers import PULL_REQUEST
+from presubmit_guard.rules.actions.workflow import Workflow
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.job import ACTIONS, Lane
+from presubmit_guard.rules.model.note import Note, Why
+from presubmit_guard.rules.model.options import stricter, with_options
+from presubmit_guard.rules.model.plan import JobRule, Likelihood
+from presubmit_guard.rules.model.run import Phase, Run, RunJob, job_name
+from presubmit_guard.rules.model.standing import Outcome, Standing, Wait, awaited
+
+
+class FileOnCommit:
+    def __init__(
+        self,
+        title: str,
+        runs: Sequence[Run],
+        jobs: Mapping[int, Mapping[str, RunJob]],
+        named: Mapping[str, Sequence[JobRule]],
+        guard: PresubmitGuard,
+        scope: Scope,
+    ) -> None:
+        """`runs` are all of the file's, `jobs` has each run's, and `named` has the rules in
+        `stages` by the names that its runs list them under."""
+        self.title, self.path, self.named = title, runs[0].path, named
+        self.discoveries = [each for each in guard.plan.discoveries if each.selects(self.path)]
+        self._options = [each.options for each in self.discoveries] or [guard.plan.options]
+
+        for_the_merge = [run for run in runs if scope.is_for_the_merge(run)]
+        approved = [run for run in for_the_merge if not _is_unapproved(run, jobs[run.id])]
+        self.started = Started(
+            counting=[run for run in approved if scope.counts(run)],
+            unapproved=[run for run in for_the_merge if scope.counts(run) and run not in approved],
+            for_earlier_bases=[run for run in approved if not scope.counts(run)],
+            is_a_run_short=scope.is_a_run_short(self.path, approved),
+        )
+        expected = [
+            (each, guard.pull(discovery.pr))
+            for discovery in self.discoveries
+            for each in discovery.expectations
+            if each.path == self.path and each.likelihood > Likelihood.POSSIBLE
+        ]
+        is_expected = bool(named or expected)
+        self.runs = [
+            JudgedRun(
+                run, jobs[run.id], guard.plan.file_of(run), scope.context_of(run), runs, is_expected
+            )
+            for run in self.started.counting
+        ]
+        ready_at = max((p.ready_at for each, p in expected if p and each.on_ready), default=0)
+        workflow = Workflow(self.runs, scope.has_had_two_bases, ready_at)
+        self.standings = Standings(workflow, self.rule_of, self.has_entry, scope)
+
+    def has_entry(self, job: str) -> bool:
+        """Whether the guard lists this job, and judges it in its own right."""
+        return bool(self.discoveries) or job in self.named
+
+    def rule_of(self, job: str) -> JobRule:
+        if job == WHOLE_RUN:
+            may_fail = all(
+                is_optional(self.title, run.file, options)
+                for run in self.runs
+                for options in self._options
+            )
+            return workflow_rule(self.path, bool(self.runs) and may_fail)
+        if job in self.named:
+            return self.named[job][0]
+        plain = JobRule(job_name(self.title, job), allow_skip=True)
+        return reduce(stricter, (with_options(plain, options) for options in self._options))
+
+    def of_named(self, job: str) -> list[Standing]:
+        found = self.standings.of_named(job, len(self.named[job]))
+        if lack := self.started.unmet(self.path, [PULL_REQUEST]):
+            has_passed = any(each.outcome is Outcome.PASSED for each in found)
+            if lack.wait is Wait.RESTART or self.started.for_earlier_bases or not has_passed:
+                return [*(each for each in found if each.outcome is not Outcome.SKIPPED), lack]
+        if not found and self.started.unapproved:
+            lane = Lane(ACTIONS, self.path, self.started.unapproved[0].event)
+            return [awaited(lane, Wait.PERSON, Note(Why.APPROVAL))]
+        return found
+
+
+def workflow_rule(name: str, allow_failure: bool = False) -> JobRule:
+    return JobRule(name, allow_failure, allow_skip=True, is_workflow=True)
+
+
+def _is_unapproved(run: Run, jobs: Mapping[str, RunJob]) -> bool:
+    """As a fork's run is. One that awaits an environment's approval has jobs."""
+    return run.latest.phase is Phase.AWAITING_APPROVAL and not jobs

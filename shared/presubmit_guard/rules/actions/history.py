@@ -1,0 +1,54 @@
+"""A job's earlier attempts. They are for pages, retry counts and health, and give no verdict."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from operator import attrgetter
+
+from presubmit_guard.rules.model.run import Run, RunExecution, RunJob
+from presubmit_guard.rules.model.status import Status
+
+
+def attempt_that_ran(run: Run, job: RunJob, listed: RunExecution) -> int:
+    """It is an earlier one if the attempt that lists the job only carried it over."""
+    if listed.attempt == 1 or not (listed.status.is_final and (began := began_at(listed))):
+        return listed.attempt
+    times = attrgetter("started", "ended", "status")
+    first_listed = min(each.attempt for each in job.executions if times(each) == times(listed))
+    too_late = (each.number for each in run.attempts if each.started > began)
+    return max(1, min(first_listed, min(too_late, default=first_listed + 1) - 1))
+
+
+def own_executions(run: Run, job: RunJob) -> dict[int, list[RunExecution]]:
+    """Each time that the job was run, skipped or cancelled, by attempt. A copy that was carried
+    over stands in for the original if that was never heard of."""
+    copies: defaultdict[tuple[int, int], list[RunExecution]] = defaultdict(list)
+    for each in job.executions:
+        copies[attempt_that_ran(run, job, each), each.attempt].append(each)
+    found: dict[int, list[RunExecution]] = {}
+    for (number, _), executions in sorted(copies.items()):
+        known = found.setdefault(number, executions)
+        if _ended(known) < _ended(executions):
+            found[number] = executions
+    return found
+
+
+def retries_spent(run: Run, job: RunJob | None, before: int) -> int:
+    """The attempts before this one in which the job went wrong, or was not even created."""
+    statuses: defaultdict[int, list[Status]] = defaultdict(list)
+    for each in job.executions if job and before > 1 else ():
+        is_own = job is not None and attempt_that_ran(run, job, each) == each.attempt
+        statuses[each.attempt].append(each.status if is_own else Status.SKIPPED)
+
+    def was_spent(attempt: int) -> bool:
+        own = statuses[attempt]
+        return not own or any(each.went_wrong or not each.is_final for each in own)
+
+    return sum(map(was_spent, range(1, before)))
+
+
+def began_at(execution: RunExecution) -> int | None:
+    return min(filter(None, (execution.started, execution.ended)), default=None)
+
+
+def _ended(executions: Sequence[RunExecution]) -> int:
+    return sum(each.status.is_final for each in executions)

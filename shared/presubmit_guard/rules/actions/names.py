@@ -1,0 +1,66 @@
+"""Which job of a workflow file a listed job is. GitHub does not say, so this goes by the name."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+import re2
+
+from presubmit_guard.rules.model.outline import Outline, OutlinedJob
+from presubmit_guard.rules.model.run import as_listed, before_the_cut, is_cut
+from presubmit_guard.rules.text import is_made_of
+
+_EXPRESSION = re2.compile(r"(?s)\$\{\{.*?\}\}|\$\{\{.*")  # The last may have been cut short.
+
+
+class Pattern:
+    """The names that a job may be listed under: `test (${{ matrix.os }})` as `test (linux)`, a
+    matrix `test` as `test (linux, 3.12)`, and a call `build` as `build / compile`."""
+
+    def __init__(self, job: OutlinedJob) -> None:
+        written = _EXPRESSION.split(job.name) if "${{" in job.name else [job.name]
+        # Without their spaces, since an expression may be empty and GitHub trims a name.
+        parts = [each.strip() for each in written]
+        self.length = sum(map(len, parts))
+        self._start = parts[0]
+        self._forms = [parts]
+        if job.is_matrix:
+            self._forms.append([*parts[:-1], f"{parts[-1]} (", ")"])
+        if job.calls_a_workflow:
+            self._forms += [[*form[:-1], f"{form[-1]} / ", ""] for form in self._forms]
+
+    def fits(self, name: str) -> bool:
+        if is_cut(name):
+            return any(_may_begin_with(form, before_the_cut(name)) for form in self._forms)
+        return name.startswith(self._start) and any(is_made_of(f, name) for f in self._forms)
+
+    def example(self) -> str:
+        """A name that only a pattern for all of this job's names can match."""
+        return "\0".join(self._forms[-1])
+
+
+def _may_begin_with(parts: Sequence[str], start: str) -> bool:
+    return parts[0].startswith(start) or (len(parts) > 1 and start.startswith(parts[0]))
+
+
+class Places:
+    """Finds a name's places in the file: more than one where jobs cannot be told apart."""
+
+    def __init__(self, file: Outline) -> None:
+        self._jobs = file.jobs
+        exact: defaultdict[str, set[int]] = defaultdict(set)
+        for at, job in enumerate(file.jobs):
+            exact[as_listed(job.name)].add(at)
+        self._found = {name: frozenset(places) for name, places in exact.items()}
+
+    def of(self, name: str) -> frozenset[int]:
+        """The job with that very name, or else the one whose name has the most text that fits."""
+        if name not in self._found:
+            fits = {at: each.length for at, each in enumerate(self._patterns) if each.fits(name)}
+            best = max(fits.values(), default=0)
+            self._found[name] = frozenset(at for at in fits if fits[at] == best)
+        return self._found[name]
+
+    @cached_property
+    def _patterns(self) -> list[Pattern]:
+        return [Pattern(job) for job in self._jobs]

@@ -1,0 +1,200 @@
+"""Step 2 of the judge: give each job of a run its outcome, from the run's latest attempt."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property, partial
+
+from msgspec import Struct
+
+from presubmit_guard.rules.actions.expressions import Context
+from presubmit_guard.rules.actions.history import attempt_that_ran
+from presubmit_guard.rules.actions.names import Places
+from presubmit_guard.rules.actions.outline import cannot_run
+from presubmit_guard.rules.model.note import Why
+from presubmit_guard.rules.model.outline import UNKNOWN_JOB, Outline, OutlinedJob
+from presubmit_guard.rules.model.run import Phase, Run, RunExecution, RunJob, as_listed
+from presubmit_guard.rules.model.standing import Outcome
+from presubmit_guard.rules.model.status import Status
+
+WHOLE_RUN = ""
+"""The name of a result that is the run's own, and no job's."""
+
+_DISPLACING_MS = 5 * 60_000
+_TIMEOUT_SLACK_MS = 5000  # GitHub's timer starts a moment before the job's `started_at`.
+
+
+class Result(Struct, kw_only=True):
+    name: str
+    places: frozenset[int] = frozenset()  # In the file. Empty if that cannot be told.
+    status: Status
+    listed: RunExecution | None = None  # None for a job that the run never created.
+    outcome: Outcome = Outcome.OWED
+    why: Why | None = None
+    needed: Sequence["Result"] = ()  # The jobs that it needs, or its matrix's, that went wrong.
+
+    @property
+    def began(self) -> bool:
+        """A runner took it."""
+        return bool(self.listed and self.listed.started) and self.status is not Status.SKIPPED
+
+    @property
+    def really_ran(self) -> bool:
+        return self.outcome in (Outcome.PASSED, Outcome.FAILED) and self.name != WHOLE_RUN
+
+
+class JudgedRun:
+    def __init__(
+        self,
+        run: Run,
+        jobs: Mapping[str, RunJob],
+        file: Outline,
+        context: Context,
+        others: Sequence[Run] = (),
+        is_expected: bool = True,
+    ) -> None:
+        """`file` is the one that GitHub used, and `others` are all the runs of that file."""
+        self.run, self.jobs, self.file = run, jobs, file
+        self.places = Places(file)
+        self.conclusion = run.latest.conclusion
+        self._cannot_run = cannot_run(file, context)
+        self.results = [
+            Result(name=name, places=self.places.of(name), status=self._status(each), listed=each)
+            for name, job in jobs.items()
+            for each in job.executions
+            if each.attempt == run.latest.number
+        ]
+        listed = {at for each in self.results for at in each.places}
+        self.unlisted = [at for at in range(len(file.jobs)) if at not in listed]
+        self.displaced_by = {each.id for each in others if self._is_displaced_by(each)}
+        self._judge(owes_unlisted_jobs=is_expected or not self.displaced_by)
+        self.by_name: dict[str, list[Result]] = {}
+        for each in self.results:
+            self.by_name.setdefault(each.name, []).append(each)
+
+    def outlines(self, result: Result) -> list[OutlinedJob]:
+        return [self.file.jobs[at] for at in result.places] or [UNKNOWN_JOB]
+
+    def attempt_of(self, result: Result) -> int:
+        """The attempt that gave this result. A partial re-run carries some over."""
+        job, listed = self.jobs.get(result.name), result.listed
+        return attempt_that_ran(self.run, job, listed) if job and listed else self.run.latest.number
+
+    def date(self, result: Result) -> tuple[int, int]:
+        """The start of the attempt that gave this result. A tie goes to the higher run id."""
+        attempt = self.run.attempt(self.attempt_of(result))
+        return attempt.started if attempt else self.run.created, self.run.id
+
+    @cached_property
+    def really_ran(self) -> bool:
+        return any(each.really_ran for each in self.results)
+
+    def _status(self, job: RunExecution) -> Status:
+        """A job that is still listed as running in a sealed run takes the run's conclusion."""
+        is_stuck = self.run.latest.phase is Phase.SEALED and not job.status.is_final
+        return self.conclusion if is_stuck and self.conclusion else job.status
+
+    def _is_displaced_by(self, other: Run) -> bool:
+        """Whether a concurrency group cancelled this run in favour of the other."""
+        if self.conclusion is not Status.CANCELLED or not self.file.may_displace:
+            return False
+        ends = (e.listed.ended for e in self.results if e.listed and e.status is Status.CANCELLED)
+        cancelled = min(filter(None, ends), default=self.run.latest.updated)
+        was_open = other.latest.phase < Phase.ENDED or other.latest.updated >= cancelled
+        ages = cancelled - other.created, cancelled - other.latest.started
+        is_new = any(0 <= age <= _DISPLACING_MS for age in ages)
+        return other.id != self.run.id and was_open and is_new
+
+    def _judge(self, owes_unlisted_jobs: bool) -> None:
+        went_wrong = self.run.latest.phase is Phase.SEALED and bool(
+            self.conclusion and self.conclusion.went_wrong
+        )
+        if went_wrong and owes_unlisted_jobs:
+            self.results += self._never_created()
+        wrong = [each for each in self.results if self._went_wrong(each)]
+        if went_wrong and not wrong:  # Nothing shows where, so any skip may have come of it.
+            wrong = [Result(name=WHOLE_RUN, status=Status.CANCELLED)]
+        needed = cache(partial(self._needed_among, wrong))
+        failed_legs = cache(partial(self._failed_legs_among, wrong))
+        for job in (each for each in self.results if each.name != WHOLE_RUN):
+            job.needed = needed(job.places)
+            job.outcome, job.why = self._outcome(job, failed_legs(job.places))
+            if job.why is Why.FAIL_FAST:
+                job.needed = failed_legs(job.places)
+        has_failed = went_wrong and self.conclusion is not Status.CANCELLED
+        if has_failed and not any(each.outcome is Outcome.FAILED for each in self.results):
+            status, why = Status.INFRA_FAILURE, Why.RUN_FAILED
+            own = Result(name=WHOLE_RUN, status=status, outcome=Outcome.FAILED, why=why)
+            for job in (e for e in self.results if not e.listed and e.outcome is Outcome.OWED):
+                job.status, job.why, job.needed = status, why, [own]
+            self.results.append(own)
+
+    def _outcome(self, job: Result, failed_legs: Sequence[Result]) -> tuple[Outcome, Why | None]:
+        """The first that fits."""
+        status, outlines = job.status, self.outlines(job)
+        if self._is_ruled_out(job):
+            return Outcome.SKIPPED, None
+        if not status.is_final:
+            return Outcome.RUNNING, None
+        if status.always_passes or self._is_forgiven(job):
+            return Outcome.PASSED, None
+        if status is Status.SKIPPED and not job.needed:
+            return Outcome.SKIPPED, None
+        if job.needed and all(each.is_summary for each in outlines):
+            return Outcome.ECHO, Why.ECHO
+        if status.is_failure:
+            return Outcome.FAILED, None
+        if self._has_timed_out(job):
+            return Outcome.FAILED, Why.TIMEOUT_MINUTES
+        if self.displaced_by:
+            return Outcome.OWED, Why.DISPLACED
+        if status is Status.CANCELLED and failed_legs:
+            return Outcome.OWED, Why.FAIL_FAST
+        if not job.began:
+            return Outcome.OWED, Why.BLOCKED if job.needed else Why.NEVER_RAN
+        return Outcome.FAILED, None  # It was cancelled by hand.
+
+    def _never_created(self) -> list[Result]:
+        """The jobs of the file that the run does not list, as if cancelled before they began."""
+        places = set(self.unlisted)
+        statuses = {each.status for each in self.results}
+        if self.conclusion is Status.CANCELLED and Status.CANCELLED not in statuses:
+            # It was stopped between two jobs. A called workflow's appear only one by one.
+            places |= {at for at, job in enumerate(self.file.jobs) if job.calls_a_workflow}
+            if not self.file.jobs:
+                return [Result(name=WHOLE_RUN, status=Status.CANCELLED, why=Why.NEVER_RAN)]
+        names = {at: as_listed(self.file.jobs[at].name) for at in sorted(places)}
+        return [
+            Result(name=name, places=frozenset([at]), status=Status.CANCELLED)
+            for at, name in names.items()
+        ]
+
+    def _is_ruled_out(self, job: Result) -> bool:
+        return bool(job.places) and job.places <= self._cannot_run and not job.began
+
+    def _is_forgiven(self, job: Result) -> bool:
+        """It failed with `continue-on-error`."""
+        always_continues = all(each.continues_on_error for each in self.outlines(job))
+        return job.status.is_failure and (self.conclusion is Status.SUCCEEDED or always_continues)
+
+    def _went_wrong(self, job: Result) -> bool:
+        return job.status.went_wrong and not (self._is_forgiven(job) or self._is_ruled_out(job))
+
+    def _has_timed_out(self, job: Result) -> bool:
+        """GitHub lists a job that reaches its `timeout-minutes` as cancelled."""
+        listed, limits_ms = job.listed, [each.timeout_ms for each in self.outlines(job)]
+        if not (job.status is Status.CANCELLED and listed and listed.started and listed.ended):
+            return False
+        took_ms = listed.ended - listed.started + _TIMEOUT_SLACK_MS
+        return any(limit and took_ms >= limit for limit in limits_ms)
+
+    def _needed_among(self, wrong: Sequence[Result], places: frozenset[int]) -> list[Result]:
+        needs: set[int] = set()
+        for job in (self.file.jobs[at] for at in places):
+            if job.needs is None:
+                return list(wrong)
+            # The jobs of one called workflow may each need the others.
+            needs.update(job.needs, places if job.calls_a_workflow else ())
+        return [each for each in wrong if not (places and each.places) or each.places & needs]
+
+    def _failed_legs_among(self, wrong: Sequence[Result], places: frozenset[int]) -> list[Result]:
+        legs = (each for each in wrong if each.places & places)
+        return [each for each in legs if each.status.is_failure or self._has_timed_out(each)]

@@ -1,0 +1,150 @@
+"""Step 1 of the judge: outline a workflow file, so that its runs can be understood.
+
+The file is a stranger's. Every pattern here takes linear time.
+"""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from functools import reduce
+from graphlib import CycleError, TopologicalSorter
+from operator import or_
+
+from msgspec import Struct, field, msgpack
+
+from presubmit_guard.errors import BadInput
+from presubmit_guard.rules import limits
+from presubmit_guard.rules.actions.expressions import Context, evaluate
+from presubmit_guard.rules.actions.triggers import Triggers
+from presubmit_guard.rules.model.outline import Outline, OutlinedJob
+from presubmit_guard.rules.text import normal
+
+_DEFAULT_TIMEOUT_MINUTES = "360"
+_STATUS_FUNCTION = re.compile(r"\b(?:always|cancelled|failure|success) *+\(")
+# Labels and the title are not among these: they are the same for any run that starts now.
+_EVENT = re.compile(r"github\.event\.(?:action|label|changes|pull_request\.draft)\b")
+_ACTOR = re.compile(r"github\.(?:actor|triggering_actor|event\.sender)")
+_RESULTS = re.compile(r"tojson\( *+needs *+\)|needs(?:\.[\w*-]{1,100}+|\[.{1,100}?\])\.result\b")
+_FETCHES = re.compile(r"/checkout@|download-artifact|git clone|gh run download|gh repo clone")
+_PLAIN_QUOTES = re.compile(r"""'[^']*+'|"(?:[^"`$]|\$(?!\())*+\"""")
+_IDLE_COMMAND = re.compile(r"(?:echo(?: [^|`(]*+)?|exit(?: \d++)?|true|false|#.*+)?")
+_HARDEN_RUNNER = "step-security/harden-runner@"  # Many repositories begin every job with it.
+
+
+class WrittenJob(Struct, rename="kebab"):
+    """A job as its file has it. Only its name and needs are checked. GitHub checks the rest."""
+
+    name: str | None = None
+    needs: str | list[str] | None = None
+    condition: object = field(name="if", default="")
+    uses: object = None
+    strategy: object = None
+    concurrency: object = None
+    continue_on_error: object = False
+    timeout_minutes: object = _DEFAULT_TIMEOUT_MINUTES
+    env: object = None
+    inputs: object = field(name="with", default=None)
+    outputs: object = None
+    steps: object = None
+
+
+def outline(jobs: Mapping[str, WrittenJob], has_concurrency: bool, on: Triggers) -> Outline:
+    """Raises `BadInput` if a job needs one that is not there. Past the limits, it has no jobs."""
+    written, direct = list(jobs.values()), _direct_needs(jobs)
+    only_when_closed = tuple(event for event, each in on.items() if each.types == ("closed",))
+    if len(jobs) > limits.JOBS_IN_WORKFLOW or (needs := all_needs(direct)) is None:
+        return Outline(only_when_closed=only_when_closed)
+    tells_the_event = [
+        bool(_EVENT.search(_text((job.steps, job.outputs, job.env, job.inputs)))) for job in written
+    ]
+    outlined = tuple(
+        _outline_job(id, job, own, any(tells_the_event[each] for each in own))
+        for id, job, own in zip(jobs, written, needs, strict=True)
+    )
+    return Outline(
+        outlined if len(msgpack.encode(outlined)) <= limits.OUTLINE_BYTES else (),
+        may_displace=has_concurrency or any(job.concurrency or job.uses for job in written),
+        only_when_closed=only_when_closed,
+    )
+
+
+def cannot_run(file: Outline, context: Context) -> set[int]:
+    """The places of the jobs that never run in this context, such as a deployment on `push`."""
+    jobs = list(enumerate(file.jobs))
+    never = {at for at, job in jobs if job.condition and evaluate(job.condition, context) is False}
+    return never | {
+        at for at, job in jobs if not (job.has_status_function or never.isdisjoint(job.needs or ()))
+    }
+
+
+def all_needs(direct: Sequence[Collection[int]]) -> list[tuple[int, ...]] | None:
+    """What each job needs, directly or through others. None if they need each other in a ring."""
+    found: dict[int, int] = {}  # With a bit for each place, which is quick at 500 jobs.
+    try:
+        for at in TopologicalSorter(dict(enumerate(direct))).static_order():
+            found[at] = reduce(or_, (found[each] | 1 << each for each in direct[at]), 0)
+    except CycleError:
+        return None
+    places = range(len(direct))
+    return [tuple(each for each in places if found[at] >> each & 1) for at in places]
+
+
+def _direct_needs(jobs: Mapping[str, WrittenJob]) -> list[set[int]]:
+    places, found = {id.lower(): at for at, id in enumerate(jobs)}, []
+    for id, job in jobs.items():
+        listed = [job.needs] if isinstance(job.needs, str) else job.needs or ()
+        needs = {each.lower() for each in listed if each}
+        if unknown := sorted(needs - places.keys()):
+            raise BadInput(f"jobs.{id}.needs", f'there is no job "{unknown[0][:100]}"')
+        found.append({places[each] for each in needs})
+    return found
+
+
+def _outline_job(
+    id: str, job: WrittenJob, needs: tuple[int, ...], is_told_the_event: bool
+) -> OutlinedJob:
+    is_a_call, condition = bool(job.uses), _text(job.condition)
+    minutes = str(job.timeout_minutes)
+    is_timed = not is_a_call and minutes.isdecimal() and len(minutes) < 8
+    continues = job.continue_on_error
+    return OutlinedJob(
+        name=normal(job.name or id),
+        needs=needs,
+        condition=condition if len(condition) <= limits.CONDITION_LENGTH else "",
+        has_status_function=bool(_STATUS_FUNCTION.search(condition)),
+        follows_event=is_told_the_event or bool(_EVENT.search(condition)),
+        follows_actor=bool(_ACTOR.search(condition)),
+        is_summary=not is_a_call and _is_summary(job),
+        continues_on_error=continues if isinstance(continues, bool) and not is_a_call else None,
+        timeout_ms=int(minutes) * 60_000 if is_timed else None,
+        is_matrix=job.strategy is not None,
+        calls_a_workflow=is_a_call,
+    )
+
+
+def _is_summary(job: WrittenJob) -> bool:
+    """It fetches nothing to test, and each step reads its needs' results or does nothing."""
+    if not (job.steps and isinstance(job.steps, list)) or _FETCHES.search(_text(job.steps)):
+        return False
+    has_results_in_env = bool(_RESULTS.search(_text(job.env)))
+
+    def only_reports(step: object) -> bool:
+        match step:
+            case _ if _RESULTS.search(_text(step)):
+                return True
+            case {"run": script}:
+                return has_results_in_env or _is_idle(_text(script))
+            case {"uses": str(action)}:
+                return action.startswith(_HARDEN_RUNNER)
+        return False
+
+    return all(map(only_reports, job.steps))
+
+
+def _is_idle(script: str) -> bool:
+    commands = re.split(r"[\n;]|&&", _PLAIN_QUOTES.sub("text", script))
+    return all(_IDLE_COMMAND.fullmatch(each.strip()) for each in commands)
+
+
+def _text(value: object) -> str:
+    """In lower case, since GitHub's expressions ignore case."""
+    return str(value).lower()

@@ -1,0 +1,119 @@
+"""Which runs count for a commit's pull requests and merge groups.
+
+GitHub does not say which base a run tested. So that is told from when the run was created.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from itertools import combinations
+
+from msgspec import Struct
+
+from presubmit_guard.rules.actions.expressions import Context
+from presubmit_guard.rules.actions.triggers import PULL_REQUEST
+from presubmit_guard.rules.model.changes import joined
+from presubmit_guard.rules.model.plan import Plan
+from presubmit_guard.rules.model.proposal import (
+    FOR_PULL_REQUESTS,
+    MERGE_GROUP,
+    USE_BASE_FILE,
+    Proposal,
+    in_force,
+)
+from presubmit_guard.rules.model.run import Run
+
+CODE_SCANNING = "dynamic/github-code-scanning/"  # The path of CodeQL's default setup.
+_FOR_EVER = 2**62
+
+
+class _Spell(Struct, frozen=True):
+    """A time during which the commit was proposed to one base."""
+
+    base: str | None  # None: whichever it was before a retarget.
+    since: int
+    until: int = _FOR_EVER
+    starts: Collection[str] | None = None  # The workflows that it starts, if they are known.
+    is_current: bool = False
+
+
+class Scope:
+    def __init__(self, proposals: Sequence[Proposal], plan: Plan) -> None:
+        self._current = in_force(proposals)
+        self._pulls = [each for each in self._current if each.pr]
+        self._plan = plan
+        self._heads = {each.head for each in proposals if each.live}
+        self._spells = _spells(proposals, self._pulls)
+        self._since = min((each.since for each in self._spells if each.is_current), default=0)
+        self.has_had_two_bases = any(
+            one.base != other.base and one.since < other.until and other.since < one.until
+            for one, other in combinations(self._spells, 2)
+        )
+
+    def counts(self, run: Run) -> bool:
+        return self.is_for_the_merge(run) and not self.is_for_an_earlier_base(run)
+
+    def is_for_the_merge(self, run: Run) -> bool:
+        """As GitHub counts runs towards a merge. Not a manual run, nor the push after the merge."""
+        if run.event in self._plan.file_of(run).only_when_closed:
+            return False
+        if run.event in self._plan.count_events:
+            return True
+        if run.event == "push":
+            return any(each.branch == run.branch for each in self._pulls)
+        if run.path.startswith(CODE_SCANNING):
+            return any(each.base != run.branch for each in self._pulls)
+        if run.event == MERGE_GROUP:
+            return len(self._pulls) < len(self._current) or not self._current
+        return run.event in FOR_PULL_REQUESTS and bool(self._pulls or not self._current)
+
+    def is_for_an_earlier_base(self, run: Run) -> bool:
+        return run.event in USE_BASE_FILE and run.created < self._since
+
+    def is_a_run_short(self, path: str, runs: Iterable[Run]) -> bool:
+        """With two bases, whether one that starts this workflow may have had no run of its own."""
+        created = sorted(each.created for each in runs if each.event == PULL_REQUEST)
+        for spell in sorted(self._spells, key=lambda each: -each.since):
+            if self.has_had_two_bases and (spell.starts is None or path in spell.starts):
+                if own := [time for time in created if spell.since <= time <= spell.until]:
+                    created.remove(own[0])
+                elif spell.is_current and spell.starts:
+                    return True
+        return False
+
+    def may_retry(self, run: Run) -> bool:
+        """Not once its pull request has moved on, as that could cancel the new head's run."""
+        return run.branch in self._heads or not self._heads
+
+    def context_of(self, run: Run) -> Context:
+        """What an `if` can certainly read in this run."""
+        known: dict[str, str | None] = {"github.event_name": run.event}
+        if run.event != "workflow_dispatch":
+            known["inputs"] = None
+        if run.event in ("push", MERGE_GROUP):
+            known |= {"github.ref": f"refs/heads/{run.branch}", "github.ref_name": run.branch}
+            known |= {"github.ref_type": "branch", "github.base_ref": "", "github.head_ref": ""}
+        elif run.event == PULL_REQUEST:
+            pull = self._pulls[0] if self._pulls else None
+            ref_name = f"{pull.pr if pull else 0}/merge"
+            known |= {"github.ref": f"refs/pull/{ref_name}", "github.ref_name": ref_name}
+            known |= {"github.ref_type": "branch", "github.head_ref": run.branch}
+            if pull and not (pull.stacked_on or self.has_had_two_bases):
+                known["github.base_ref"] = known["github.event.pull_request.base.ref"] = pull.base
+        return known
+
+
+def _spells(proposals: Sequence[Proposal], current: Sequence[Proposal]) -> list[_Spell]:
+    """Pull requests into one base are one spell, from the oldest that is open."""
+    spells: list[_Spell] = []
+    for base in dict.fromkeys(each.base for each in current):
+        own = [each for each in current if each.base == base]
+        since = min(each.based_at or each.opened for each in own)
+        starts = joined([each.starts for each in own])
+        spells.append(_Spell(base, since, starts=starts, is_current=True))
+    bases = {each.base for each in spells}
+    for each in (each for each in proposals if each.pr and each.opened):
+        if each.base not in bases:
+            since = each.based_at or each.opened
+            spells.append(_Spell(each.base, since, each.closed or _FOR_EVER, each.starts))
+        if each.based_at:
+            spells.append(_Spell(None, each.opened, each.based_at))
+    return spells

@@ -1,0 +1,243 @@
+"""From a workflow's judged runs to how each of its jobs stands, in the terms that any CI has."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+
+from msgspec.structs import replace
+
+from presubmit_guard.rules.actions.history import retries_spent
+from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun, Result
+from presubmit_guard.rules.actions.scope import Scope
+from presubmit_guard.rules.actions.workflow import Workflow, is_open, results_for
+from presubmit_guard.rules.model.job import ACTIONS, Lane
+from presubmit_guard.rules.model.note import Note, Why
+from presubmit_guard.rules.model.plan import JobRule
+from presubmit_guard.rules.model.run import Phase, Run, attempt_ref
+from presubmit_guard.rules.model.standing import Outcome, Standing, Wait
+from presubmit_guard.rules.model.status import Status
+from presubmit_guard.rules.text import name_some
+
+_MOST_CAUSES = 10
+
+
+class Standings:
+    def __init__(
+        self,
+        workflow: Workflow,
+        rule_of: Callable[[str], JobRule],
+        has_entry: Callable[[str], bool],
+        scope: Scope,
+    ) -> None:
+        """`rule_of` and `has_entry` take a job's name as its run lists it."""
+
+        def counts(job: str) -> bool:
+            return has_entry(job) and not rule_of(job).allow_failure
+
+        self.runs = workflow.runs
+        self.open_runs = [run for run in self.runs if is_open(run, counts)]
+        self._workflow = workflow
+        self._rule_of, self._has_entry = rule_of, has_entry
+        self._scope = scope
+
+    def job_names(self) -> list[str]:
+        """A re-run in progress may not have listed the jobs that it carries over yet."""
+        names = chain(*(run.by_name for run in self.runs), *(run.jobs for run in self.open_runs))
+        return [name for name in dict.fromkeys(names) if name != WHOLE_RUN]
+
+    def of_workflow(self) -> list[Standing]:
+        """It is awaited until its runs are over. Where they have failed jobs, those carry that."""
+        own = [(run, each) for run in self.runs for each in run.by_name.get(WHOLE_RUN, ())]
+        found = self._troubles(own) + [self._waiting(run, WHOLE_RUN) for run in self.open_runs]
+        if found or not self.runs:
+            return found
+        last = max(self.runs, key=lambda run: (run.really_ran, run.run.latest.started))
+        status = Status.SUCCEEDED if last.really_ran else Status.SKIPPED
+        return [self._of(last, Result(name=WHOLE_RUN, status=status, outcome=Outcome.PASSED))]
+
+    def of_discovered(self, name: str) -> list[Standing]:
+        """It need not wait for open runs itself, since its workflow does."""
+        results = [(run, each) for run in self.runs for each in run.by_name.get(name, ())]
+        holders = (run for run in self.open_runs if name in run.jobs)
+        return self._judged(results) or [self._waiting(run, name) for run in holders]
+
+    def of_named(self, name: str, copies: int = 1) -> list[Standing]:
+        """A job in `stages` waits for each open run in which it has no result yet. `copies` is
+        above 1 where GitHub has cut several of the plan's names to this one."""
+        results: list[tuple[JudgedRun, Result]] = []
+        holders = []
+        for run in self.runs:
+            own = results_for(name, run)
+            is_complete = len(own) >= max(copies, len(run.places.of(name)))
+            if run in self.open_runs and not (is_complete and all(each.began for each in own)):
+                holders.append(run)
+            if len(own) >= copies or not all(each.outcome is Outcome.PASSED for each in own):
+                results += ((run, each) for each in own)
+        found = self._judged(results)
+        waiting = {each.run_id for each in found if not each.is_final}
+        found += (self._waiting(run, name) for run in holders if run.run.id not in waiting)
+        return [each for each in found if not (holders and each.outcome is Outcome.SKIPPED)]
+
+    def never_created(self) -> Standing:
+        last = max(self.runs, key=lambda run: run.run.latest.started)
+        blank = Result(name=WHOLE_RUN, status=Status.INFRA_FAILURE, outcome=Outcome.FAILED)
+        note = Note(Why.NOT_CREATED, name_some([*filter(None, last.by_name)], 8, quote=str))
+        return replace(self._of(last, blank), note=note, is_retryable=False)
+
+    def _judged(self, results: Sequence[tuple[JudgedRun, Result]]) -> list[Standing]:
+        """What is wrong or unfinished, and each other lane's pass. With none of those, a skip."""
+        found = self._troubles(results)
+        found += (self._of(run, each) for run, each in results if each.outcome is Outcome.RUNNING)
+        for run, each in results:
+            found += self._echoed(run, each) if each.outcome is Outcome.ECHO else ()
+        for outcome in Outcome.PASSED, Outcome.SKIPPED:
+            taken = {each.lane.event for each in found}
+            fine = (
+                (run, each)
+                for run, each in sorted(results, key=lambda pair: pair[0].date(pair[1]))
+                if each.outcome is outcome and run.run.event not in taken
+            )
+            found += (self._of(*pair) for pair in {p[0].run.event: p for p in fine}.values())
+            if found:
+                break
+        return found
+
+    def _troubles(self, results: Sequence[tuple[JudgedRun, Result]]) -> list[Standing]:
+        """Of those that stand, the last in each lane, since its re-run would mend the others."""
+        standing = [
+            (run, each)
+            for run, each in results
+            if each.outcome >= Outcome.OWED
+            if self._workflow.stands(run, each, self._rule_of(each.name).skip_clears)
+        ]
+        standing.sort(key=lambda pair: (pair[1].outcome, pair[0].date(pair[1])))
+        is_apart = self._scope.has_had_two_bases
+        last = {run.run.id if is_apart else run.run.event: (run, each) for run, each in standing}
+        return [self._trouble(run, each, results) for run, each in last.values()]
+
+    def _trouble(
+        self, run: JudgedRun, result: Result, results: Sequence[tuple[JudgedRun, Result]]
+    ) -> Standing:
+        standing = self._of(run, result)
+        if holder := self._run_that_may_change(run, result):
+            waiting = self._waiting(holder, result.name)
+            return replace(waiting, lane=standing.lane, ref=standing.ref, tries=standing.tries)
+        since = {
+            each.outcome
+            for other, each in results
+            if other.run.event == run.run.event and other.date(each) > run.date(result)
+        }
+        if result.outcome is Outcome.FAILED and Outcome.SKIPPED in since:
+            return replace(standing, note=Note(Why.SKIPPED_SINCE))
+        if self._scope.has_had_two_bases and Outcome.PASSED in since:
+            return replace(standing, note=Note(Why.OTHER_BASE))
+        return standing
+
+    def _run_that_may_change(self, run: JudgedRun, result: Result) -> JudgedRun | None:
+        """Rule 1, for what has gone wrong. A plain failure is final though its own run goes on."""
+        may_continue = any(job.may_continue for job in run.outlines(result))
+        may_be_displaced = run.file.may_displace and not (result.status.is_failure or result.why)
+        is_plain = result.outcome is Outcome.FAILED and not (may_continue or may_be_displaced)
+        if run in self.open_runs and not is_plain:
+            return run
+        for other in self._workflow.rivals(run, result):
+            own = other.by_name.get(result.name)
+            if other in self.open_runs and not (own and all(each.really_ran for each in own)):
+                return other
+        return None
+
+    def _echoed(self, run: JudgedRun, summary: Result) -> Iterator[Standing]:
+        """A summary job stands or falls with the jobs that it needs."""
+        if run in self.open_runs and not summary.began:
+            yield self._waiting(run, summary.name)
+            return
+        for cause in (each for each in summary.needed if each.outcome is not Outcome.ECHO):
+            rule = self._rule_of(cause.name)
+            for each in self._troubles([(run, cause)]):
+                each = replace(
+                    each, echoes=rule.name, status=summary.status, note=Note(Why.ECHO, rule.name)
+                )
+                if rule.allow_failure:
+                    yield replace(each, outcome=Outcome.PASSED, status=Status.NEUTRAL)
+                elif self._has_entry(cause.name):  # Its retries and excuses are its own affair.
+                    causes = each.causes or {rule.name: each.url}
+                    yield replace(each, causes=causes, is_retryable=False, is_excusable=False)
+                else:
+                    yield replace(
+                        each, is_excusable=each.is_excusable and not rule.never_quarantine
+                    )
+
+    def _waiting(self, run: JudgedRun, name: str) -> Standing:
+        """For a run to create the job, or to end."""
+        status = Status.IN_PROGRESS if name == WHOLE_RUN else Status.NEW
+        return self._of(run, Result(name=name, status=status, outcome=Outcome.RUNNING))
+
+    def _of(self, judged: JudgedRun, result: Result) -> Standing:
+        run, status, number = judged.run, result.status, judged.attempt_of(result)
+        lane = [each for each in self.runs if each.run.event == run.event]
+        tries = 1 + sum(
+            retries_spent(
+                each.run,
+                each.jobs.get(result.name),
+                number if each is judged else each.run.latest.number,
+            )
+            for each in lane
+        )
+        wait, causes = self._wait(judged, result), self._causes(run, result)
+        note = Note(result.why, next(iter(causes), "")) if result.why else None
+        has_failed = result.outcome is Outcome.FAILED
+        # A cancelled job whose limit cannot be told may have reached it.
+        may_have_timed_out = result.why is Why.TIMEOUT_MINUTES or not all(
+            job.timeout_ms for job in judged.outlines(result)
+        )
+        return Standing(
+            lane=Lane(ACTIONS, run.path, run.event),
+            ref=attempt_ref(run.id, number),
+            outcome=result.outcome,
+            status=_SHOWN.get(result.outcome, status) if status.went_wrong else status,
+            wait=wait,
+            tries=tries,
+            started=run.latest.started,
+            note=Note(Why.APPROVAL) if wait is Wait.PERSON else note,
+            url=_url(run, result),
+            is_retryable=status is not Status.SKIPPED and self._scope.may_retry(run),
+            is_infra=status is Status.INFRA_FAILURE
+            or (has_failed and _seems_to_have_hung(judged, result)),
+            is_excusable=has_failed and result.began and (status.is_failure or may_have_timed_out),
+            is_first=len(lane) == 1 and run.latest.number == 1,
+            run_id=run.id,
+            name_in_run=result.name,
+            causes=causes,
+        )
+
+    def _wait(self, run: JudgedRun, result: Result) -> Wait:
+        if result.outcome is not Outcome.RUNNING:  # A re-run can start only once the runs are over.
+            return Wait.RUN if self.open_runs else Wait.REPORT
+        phase = run.run.latest.phase
+        if phase is Phase.AWAITING_APPROVAL and not (result.listed and result.status.rank):
+            return Wait.PERSON
+        if phase is Phase.ENDED:  # Its jobs could not be listed yet.
+            return Wait.REPORT
+        return Wait.RUNNER if result.listed else Wait.RUN
+
+    def _causes(self, run: Run, result: Result) -> dict[str, str | None]:
+        """The failures that kept an owed job from running, or else the first jobs to be stopped."""
+        needed = result.needed if result.outcome is Outcome.OWED else ()
+        roots = [each for each in needed if each.outcome is Outcome.FAILED] or [
+            each for each in needed if each.outcome is Outcome.OWED and not each.needed
+        ]
+        return {self._rule_of(each.name).name: _url(run, each) for each in roots[:_MOST_CAUSES]}
+
+
+# What went wrong and does not count: a failure with `continue-on-error`, and the cancellation of a
+# job that could never have run.
+_SHOWN = {Outcome.PASSED: Status.NEUTRAL, Outcome.SKIPPED: Status.SKIPPED}
+
+
+def _url(run: Run, result: Result) -> str | None:
+    return result.listed.url if result.listed and result.began else run.url
+
+
+def _seems_to_have_hung(run: JudgedRun, job: Result) -> bool:
+    """It reached its limit, or was cancelled with no failure beside it that would explain that."""
+    has_failure = any(each.status.is_failure for each in run.results)
+    return job.why is Why.TIMEOUT_MINUTES or not has_failure

@@ -1,0 +1,130 @@
+"""Step 3 of the judge: put the runs of one workflow file together.
+
+1. While a run is open, wait.
+2. A failure stands until the job passes later in the same lane.
+3. What is owed is paid when another run really runs that job.
+
+Rule 4, on excuses, is in `verdict/excuses.py`. Rule 5, on bases, is in `scope.py`.
+"""
+
+from collections.abc import Callable, Sequence
+
+from presubmit_guard.rules.actions.names import Pattern
+from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun, Result
+from presubmit_guard.rules.model.outline import OutlinedJob
+from presubmit_guard.rules.model.run import Phase, as_listed
+from presubmit_guard.rules.model.standing import Outcome
+from presubmit_guard.rules.model.status import Status
+
+_QUIET_MS = 2 * 60_000
+
+
+class Workflow:
+    def __init__(
+        self, runs: Sequence[JudgedRun], has_had_two_bases: bool = False, ready_at: int = 0
+    ) -> None:
+        """`ready_at` is given if the workflow must run again once a draft is marked ready."""
+        self.runs = runs
+        self._stand_ins = () if has_had_two_bases else runs  # Else only a run's own re-run will do.
+        self._ready_at = ready_at
+
+    def stands(self, run: JudgedRun, result: Result, skip_clears: bool) -> bool:
+        """Whether this is a failure that nothing has cleared, or is owed and has not been paid."""
+        if result.outcome is Outcome.FAILED:
+            return not any(clears(e, run, result, skip_clears) for e in self.rivals(run, result))
+        return result.outcome is Outcome.OWED and not any(
+            pays(each, run, result)
+            for each in self.rivals(run, result)
+            if not each.run.created < self._ready_at <= run.run.created
+        )
+
+    def rivals(self, run: JudgedRun, result: Result) -> list[JudgedRun]:
+        """The other runs that could make up for this result."""
+        any_lane = bool(run.displaced_by) and result.outcome is Outcome.OWED
+        others = (each for each in self._stand_ins if each is not run)
+        return [each for each in others if any_lane or each.run.event == run.run.event]
+
+
+def is_open(run: JudgedRun, counts: Callable[[str], bool]) -> bool:
+    """Rule 1. `counts` says whether the job of that name affects the verdict.
+
+    A run that GitHub has not ended is over for us once all that counts in it has long finished.
+    """
+    if run.run.latest.phase is Phase.SEALED:
+        return False
+    if run.unlisted or not run.file.jobs:
+        return True
+    last_change = run.run.latest.started
+    for each in run.results:
+        if counts(each.name) or any(job.calls_a_workflow for job in run.outlines(each)):
+            if not (each.listed and each.status.is_final):
+                return True
+            last_change = max(last_change, each.listed.ended or 0)
+    return run.run.latest.listed < last_change + _QUIET_MS
+
+
+def clears(later: JudgedRun, run: JudgedRun, failure: Result, skip_clears: bool) -> bool:
+    """Rule 2. Jobs that share a name cannot be told apart, so as many must pass as had run."""
+    date = run.date(failure)
+    if failure.name == WHOLE_RUN:
+        return any(each.really_ran and later.date(each) > date for each in later.results)
+    again = [each for each in results_for(failure.name, later) if later.date(each) > date]
+    if skip_clears and again and all(each.outcome <= Outcome.PASSED for each in again):
+        return True
+    passes = sum(each.outcome is Outcome.PASSED for each in again)
+    return passes >= sum(each.really_ran for each in run.by_name[failure.name])
+
+
+def pays(other: JudgedRun, run: JudgedRun, debt: Result) -> bool:
+    """Rule 3. A skip pays too, if it is newer and the job would have been skipped in any case."""
+    if debt.name == WHOLE_RUN:
+        return other.really_ran and WHOLE_RUN not in other.by_name
+    if _all_ran(other.by_name.get(debt.name, ())):
+        return True
+    places = other.places.of(debt.name)
+    same = [each for each in other.results if each.places & places or each.name == debt.name]
+    skips = [each for each in same if each.outcome is Outcome.SKIPPED]
+    if not all(each.outcome is Outcome.SKIPPED or _all_ran([each]) for each in same):
+        return False
+    # A workflow that was called has run, even if it skipped some of its jobs.
+    is_a_call = bool(places) and all(other.file.jobs[at].calls_a_workflow for at in places)
+    if len(skips) < len(same) and (is_a_call or not skips):
+        return True
+    is_newer = other.run.id > run.run.id or (
+        other.run.id in run.displaced_by and other.run.latest.number == 1
+    )
+    if not is_newer or other.run.event != run.run.event:
+        return False
+    if not same:  # The job has left the file, or GitHub would have listed it.
+        return other.conclusion is Status.SUCCEEDED
+    return not any(_follows_its_start(skip, other, run.run.actor) for skip in skips)
+
+
+def results_for(name: str, run: JudgedRun) -> Sequence[Result]:
+    """Those of that name, or else one that stands for it: GitHub lists a matrix or a call that
+    never began under its written name, and a run may not have got as far as its jobs."""
+    if name in run.by_name:
+        return run.by_name[name]
+    if places := run.places.of(name):
+        written = {as_listed(run.file.jobs[at].name) for at in places}
+        found = [each for name in written for each in run.by_name.get(name, ())]
+    else:
+        never_began = (each for each in run.results if not each.began)
+        found = [e for e in never_began if Pattern(OutlinedJob(e.name)).fits(name)]
+        found = found or ([] if run.file.jobs else run.by_name.get(WHOLE_RUN, []))
+    return [each for each in found if not each.began]
+
+
+def _all_ran(results: Sequence[Result]) -> bool:
+    return bool(results) and all(e.really_ran or e.outcome is Outcome.ECHO for e in results)
+
+
+def _follows_its_start(skip: Result, run: JudgedRun, other_actor: str) -> bool:
+    """Whether it may have been skipped only because of what started this run, or who."""
+    needs = {at for job in run.outlines(skip) for at in job.needs or ()}
+    behind = (e for e in run.results if e.outcome is Outcome.SKIPPED and e.places & needs)
+    return any(
+        job.follows_event or (job.follows_actor and run.run.actor != other_actor)
+        for each in (skip, *behind)
+        for job in run.outlines(each)
+    )

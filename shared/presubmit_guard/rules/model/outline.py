@@ -1,0 +1,43 @@
+"""What the judge knows of a workflow file. Each default stands for "cannot be told"."""
+
+from presubmit_guard.rules.model.stored import Stored
+
+
+class OutlinedJob(Stored, frozen=True, array_like=True):
+    name: str = ""  # As written, such as `test (${{ matrix.os }})`.
+    # The places in the file of the jobs that it needs, directly or through others. None: any job.
+    needs: tuple[int, ...] | None = None
+    condition: str = ""  # Its `if`.
+    has_status_function: bool = True  # Such as `always()`, so it may run after a skipped job.
+    follows_event: bool = True  # Whether it runs may depend on what started the run.
+    follows_actor: bool = True  # Or on who did.
+    is_summary: bool = False  # It only reports how the jobs that it needs went.
+    continues_on_error: bool | None = None
+    timeout_ms: int | None = None
+    is_matrix: bool = True
+    calls_a_workflow: bool = True
+
+    @property
+    def may_continue(self) -> bool:
+        """Only the end of its run tells whether its failure counts."""
+        return self.continues_on_error is not False
+
+
+UNKNOWN_JOB = OutlinedJob()
+
+
+class Outline(Stored, frozen=True, array_like=True):
+    jobs: tuple[OutlinedJob, ...] = ()
+    may_displace: bool = True  # One of its runs may cancel another.
+    only_when_closed: tuple[str, ...] = ()  # The events whose only type is `closed`.
+
+
+UNKNOWN_FILE = Outline()
+
+
+class MergedFile(Stored, frozen=True, array_like=True):
+    """A workflow file that runs of this event use in place of the commit's own."""
+
+    path: str
+    event: str
+    outline: Outline = UNKNOWN_FILE

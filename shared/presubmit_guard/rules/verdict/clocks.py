@@ -1,0 +1,37 @@
+"""When a wait begins, and what it comes to once its deadline has passed."""
+
+from msgspec.structs import replace
+
+from presubmit_guard.rules.model.progress import JobProgress, JobState
+from presubmit_guard.rules.model.standing import Wait
+from presubmit_guard.rules.model.status import Status
+
+
+def with_clock(new: JobProgress, old: JobProgress, now: int | None) -> JobProgress:
+    """A wait keeps its start until there is a new attempt, or something else to wait for.
+
+    `now` is None in a stage whose turn has not come. No clock runs there, but a timeout stays.
+    """
+    is_same_wait = (
+        new.attempt <= old.attempt
+        and not new.run_started > old.run_started > 0
+        and (new.wait is old.wait or (new.wait.is_timed and old.wait.is_timed))
+    )
+    if now is None:
+        keeps_timeout = is_same_wait and old.state.is_timeout
+        return replace(new, state=old.state, since=old.since) if keeps_timeout else new
+    return replace(new, since=old.since if is_same_wait and old.since is not None else now)
+
+
+def run_out(job: JobProgress) -> JobProgress:
+    if job.wait is Wait.POSSIBLE_START:
+        return replace(job, state=JobState.PASSED, status=Status.SKIPPED)
+    is_running = job.status is Status.IN_PROGRESS and not job.is_unreported
+    return replace(job, state=JobState.TIMED_OUT if is_running else JobState.NEVER_STARTED)
+
+
+def holds_up_a_failure(job: JobProgress, has_timeout: bool) -> bool:
+    """Whether a stage that has a failure still waits for this job. It waits for no person. After
+    a timeout it waits for no run either, as the run may be waiting for the job that hung."""
+    is_endless = job.wait is Wait.PERSON or (has_timeout and job.wait is Wait.RUN)
+    return job.state is JobState.AWAITED and not is_endless

@@ -1,0 +1,44 @@
+"""What a fold leaves the guard owing to the CI system that shows its verdict."""
+
+from msgspec.structs import replace
+
+from presubmit_guard.rules import limits
+from presubmit_guard.rules.model.guard import Following, PresubmitGuard, Verdict
+from presubmit_guard.rules.model.proposal import PROPOSING_EVENTS
+from presubmit_guard.rules.model.run import Phase
+from presubmit_guard.rules.text import fingerprint
+from presubmit_guard.rules.verdict.facts import Facts
+from presubmit_guard.rules.verdict.repeats import runs_to_repeat
+
+
+def following(
+    old: Following, guard: PresubmitGuard, before: PresubmitGuard, facts: Facts
+) -> Following:
+    runs = sum(run.event in PROPOSING_EVENTS for run in facts.runs.values())
+    has_news = guard.has_news_since(before)
+    is_settled = guard.verdict is not Verdict.PENDING
+    has_doubt = (
+        (is_settled and has_news and not guard.is_obsolete)
+        or (guard.verdict is Verdict.PASSED and before.verdict is not Verdict.PASSED)
+        or (runs > old.proposing_runs and (is_settled or guard.is_obsolete))
+    )
+    # A re-run can be sent once its run has ended, which no milestone shows.
+    repeats = runs_to_repeat(guard, facts).values()
+    ended = sorted((each.run.id, len(each.run.attempts)) for each in repeats if each.may_start)
+    to_repeat = fingerprint(ended) if ended else 0
+    is_owed = has_news or has_doubt or to_repeat not in (0, old.to_repeat)
+
+    started = [file.started for file in facts.planned_files]
+    attempts = [run.latest for each in started for run in (*each.counting, *each.unapproved)]
+    unlisted = (each.updated + limits.LAG_MS for each in attempts if each.phase is Phase.ENDED)
+    lags = (time for time in unlisted if time > old.polled and not guard.is_obsolete)
+    return replace(
+        old,
+        due=0 if is_owed else old.due,
+        news=old.news + is_owed,
+        doubts=old.doubts + has_doubt,
+        lag_until=max(filter(None, [old.lag_until, *lags]), default=None),
+        proposing_runs=runs,
+        to_repeat=to_repeat,
+        awaits_a_run=any(each.phase is not Phase.SEALED for each in attempts),
+    )

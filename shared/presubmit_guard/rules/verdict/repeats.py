@@ -1,0 +1,153 @@
+"""What GitHub must be asked for: which runs to repeat and how, and which to cancel."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from presubmit_guard.rules.actions.one_run import JudgedRun, Result
+from presubmit_guard.rules.actions.scope import Scope
+from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.job import ACTIONS
+from presubmit_guard.rules.model.proposal import MERGE_GROUP
+from presubmit_guard.rules.model.run import Phase, Run
+from presubmit_guard.rules.model.standing import Outcome, Wait
+from presubmit_guard.rules.model.status import Status
+from presubmit_guard.rules.verdict.excuses import is_excused, override_of_standing
+from presubmit_guard.rules.verdict.facts import Facts
+from presubmit_guard.rules.verdict.retries import counted, rerun_asked_for
+
+NO_RUN_TO_REPEAT = "its workflow never started, so there is no run to repeat: push, or override it"
+_AFTER_CANCELLATION_MS = 60_000
+
+
+class Repeat(Struct):
+    """An Actions run with jobs that await their next attempt."""
+
+    judged: JudgedRun
+    jobs: set[str]  # By their names in the plan.
+    names_in_run: set[str]
+    is_requested: bool = False  # By a person, and not by `max_attempts`.
+    is_crowded: bool = False  # A re-run enters its concurrency group, and could cancel another.
+
+    @property
+    def run(self) -> Run:
+        return self.judged.run
+
+    @property
+    def may_start(self) -> bool:
+        return self.run.latest.phase is Phase.SEALED and not self.is_crowded
+
+    @property
+    def not_before(self) -> int:
+        """A push cancels the old head's run, and GitHub may be slow to tell of the push. Repeating
+        that run would cancel the new head's in turn."""
+        is_suspect = self.judged.conclusion is Status.CANCELLED and not self.is_requested
+        return self.run.latest.updated + _AFTER_CANCELLATION_MS if is_suspect else 0
+
+    def scope(self) -> int | Literal["failed", "all"]:
+        """The least that repeats its jobs and what they left owed: one job's id, or else the run's
+        failed or all jobs. GitHub also repeats whatever needs those."""
+        results = self.judged.results
+        wanted = [e for e in results if e.name in self.names_in_run and e.outcome != Outcome.PASSED]
+        red = [e for e in results if e.listed and e.status.went_wrong and e.outcome >= Outcome.OWED]
+        others = [each for each in red if each.name not in self.names_in_run]
+        siblings = [e for e in others if e.outcome is Outcome.OWED and _follows(e, wanted)]
+        if len(wanted) == 1 and wanted[0].listed and not (siblings or _was_blocked(wanted[0])):
+            return wanted[0].listed.id
+        if len(siblings) < len(others) and not self.is_requested:
+            # One at a time, since the others have no retry, and one may be a deployment.
+            for each in red:
+                if each.listed and each.name in self.names_in_run:
+                    return each.listed.id
+        return "failed" if red else "all"
+
+
+def _follows(owed: Result, causes: Sequence[Result]) -> bool:
+    return any(each is cause for each in owed.needed for cause in causes)
+
+
+def _was_blocked(job: Result) -> bool:
+    return job.outcome is Outcome.OWED and bool(job.needed) and not job.began
+
+
+def runs_to_repeat(guard: PresubmitGuard, facts: Facts) -> dict[int, Repeat]:
+    repeats: dict[int, Repeat] = {}
+    for rule, job in guard.each_job() if facts.runs else ():
+        record = facts.job(rule.name) if job.awaits_rerun else None
+        for each in facts.standings(rule) if job.awaits_rerun else ():
+            is_requested = rerun_asked_for(record, each) is not None
+            is_due = is_requested or (each.is_retryable and not is_excused(each, job.excuse))
+            is_sound = each.passes(rule.allow_skip) or override_of_standing(record, each)
+            if each.run_id and each.is_final and is_due and not is_sound:
+                blank = Repeat(facts.judged[each.run_id], set(), set())
+                repeat = repeats.setdefault(each.run_id, blank)
+                repeat.jobs.add(rule.name)
+                repeat.names_in_run.add(each.name_in_run)
+                repeat.is_requested |= is_requested
+    _mark_crowded(repeats, facts)
+    return repeats
+
+
+def _mark_crowded(repeats: Mapping[int, Repeat], facts: Facts) -> None:
+    """A retry waits for any run of its file. A person's re-run waits only for one that counts and
+    that it could cancel, and the runs of such a file are repeated in turn."""
+    running = {run.file for run in facts.runs.values() if run.latest.phase is Phase.RUNNING}
+    open_runs = (each.run for file in facts.files for each in file.standings.open_runs)
+    taken = {run.file for run in open_runs if run.latest.phase is Phase.RUNNING}
+    for _, repeat in sorted(repeats.items(), reverse=True):
+        file = repeat.run.file
+        could_cancel = repeat.judged.file.may_displace and file in taken
+        repeat.is_crowded = could_cancel or (file in running and not repeat.is_requested)
+        if repeat.may_start:
+            taken.add(file)
+
+
+def awaited_without_a_run(guard: PresubmitGuard, facts: Facts) -> list[str]:
+    """The jobs that await a re-run although nothing of them has ever been heard."""
+    awaiting = (rule for rule, job in guard.each_job() if job.awaits_rerun)
+    return [rule.name for rule in awaiting if not facts.standings(rule)]
+
+
+def unrepeatable(guard: PresubmitGuard, facts: Facts) -> dict[str, str]:
+    """The jobs that await a re-run which nobody will start, each with the cause."""
+    causes = {}
+    for rule, job in guard.each_job():
+        for each in counted(facts.standings(rule), job.retries) if job.awaits_rerun else ():
+            if each.lane.is_check and not each.passes(rule.allow_skip):
+                causes[rule.name] = "it belongs to another system, so run it again there"
+            elif each.lane.source == ACTIONS and not (each.run_id or each.is_final):
+                causes[rule.name] = NO_RUN_TO_REPEAT
+    return causes
+
+
+def overdue_workflows(guard: PresubmitGuard, now: int) -> list[str]:
+    """The paths of those that should have started by now, with no cause known."""
+    explained = dict(guard.hindrances)
+    return [
+        rule.name
+        for rule, job in guard.each_job()
+        if job.wait is Wait.START and rule.name not in explained
+        if (job.deadline(rule) or now + 1) <= now
+    ]
+
+
+def runs_to_cancel(guard: PresubmitGuard) -> list[Run]:
+    """Only those that tested a proposal, and not while GitHub's word is in doubt. A deployment, a
+    push to a guarded branch and a run that closing the pull request started may be a release."""
+    in_doubt = guard.following is not None and guard.following.lag_until is not None
+    if not (guard.plan.cancel_obsolete and guard.is_obsolete) or in_doubt:
+        return []
+    usual = Scope(guard.proposals, replace(guard.plan, count_events=()))
+
+    def tested_a_proposal(run: Run) -> bool:
+        own = [each for each in guard.proposals if each.head == run.branch]
+        is_push = run.event == "push" and run.branch not in guard.plan.guarded_heads
+        is_test = is_push or run.event.startswith("pull_request") or run.event == MERGE_GROUP
+        was_open = bool(own) and all(not each.closed or run.created < each.closed for each in own)
+        return is_test and was_open and usual.is_for_the_merge(run)
+
+    started = (file.started for file in Facts(guard).planned_files)
+    runs = (run for each in started for run in (*each.counting, *each.for_earlier_bases))
+    return [run for run in runs if run.latest.phase < Phase.ENDED and tested_a_proposal(run)]

@@ -1,0 +1,80 @@
+"""When a job is tried again: because a person asked, or because it has `max_attempts`.
+
+Attempts are numbered for the events that ask for them, and no number is asked for twice.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from presubmit_guard.rules.model.job import Job, Rerun
+from presubmit_guard.rules.model.plan import JobRule
+from presubmit_guard.rules.model.progress import JobProgress, Retries
+from presubmit_guard.rules.model.standing import Standing
+from presubmit_guard.rules.text import fingerprint, normal
+from presubmit_guard.rules.verdict.reported import UNHEARD
+
+
+class Budget:
+    """A commit's `retry_budget`, as one fold spends it. Asking again for a retry costs nothing."""
+
+    def __init__(self, size: int | None = None, granted: Iterable[int] = ()) -> None:
+        self._size = size
+        self.granted = dict.fromkeys(granted)
+
+    def grants(self, name: str, after: object) -> bool:
+        if self._size is None:
+            return True
+        retry = fingerprint(normal(name), after)
+        if len(self.granted) < self._size:
+            self.granted[retry] = None
+        return retry in self.granted
+
+
+def rerun_asked_for(job: Job | None, standing: Standing) -> Rerun | None:
+    rerun = job.reruns[-1] if job and job.reruns else None
+    return rerun if rerun and standing.key in rerun.repeats else None
+
+
+def attempt_number(standing: Standing, retries: Retries) -> int:
+    return standing.tries + (0 if standing.is_numbered else retries.unseen)
+
+
+def deserves_retry(rule: JobRule, standing: Standing, number: int) -> bool:
+    is_of_its_kind = standing.is_infra or rule.retry_on == "any"
+    has_attempts = number < rule.max_attempts
+    return standing.is_final and standing.is_retryable and has_attempts and is_of_its_kind
+
+
+def has_lapsed(standing: Standing, number: int, retries: Retries) -> bool:
+    """It timed out, and its retry has been granted. An Actions job is retried only once it ends."""
+    can_repeat = standing.is_retryable and (standing.is_final or not standing.run_id)
+    return can_repeat and number <= retries.lapsed
+
+
+def counted(standings: Sequence[Standing], retries: Retries) -> Sequence[Standing]:
+    if retries.answered:
+        standings = [each for each in standings if each.key not in retries.answered]
+    return standings or [UNHEARD]
+
+
+def with_answers(old: JobProgress, job: Job | None, standings: Sequence[Standing]) -> Retries:
+    """Nothing orders a numbered attempt and a run with an id, so both must pass. But if we asked
+    for one to be repeated and the other then came, that is the answer, and replaces it."""
+    retries, known, asked_for = old.retries, old.retries.known, old.requested
+    if job and job.reruns and (rerun := job.reruns[-1]).number >= asked_for:
+        known, asked_for = rerun.repeats + rerun.beside, rerun.number
+    if len(standings) < 2 or asked_for < 2:
+        return retries
+
+    def answers(new: Standing, asked: Standing) -> bool:
+        is_other_style = new.lane == asked.lane and new.is_numbered != asked.is_numbered
+        is_high_enough = not new.is_numbered or new.tries >= asked_for
+        return is_other_style and is_high_enough and new.key not in known
+
+    current = counted(standings, retries)
+    for each in current:
+        if each.key in known and any(answers(other, each) for other in current):
+            unseen = max(retries.unseen, each.tries) if each.is_numbered else retries.unseen
+            retries = replace(retries, answered=(*retries.answered, each.key), unseen=unseen)
+    return retries

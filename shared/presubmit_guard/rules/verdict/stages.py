@@ -1,0 +1,119 @@
+"""From the jobs' states to those of the stages, and to the verdict.
+
+The plan's stages take turns, and the discovered one runs beside them. The verdict is that of the
+first stage that has not passed, so it does not depend on the order in which reports came.
+"""
+
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
+
+from presubmit_guard.rules import limits
+from presubmit_guard.rules.model.guard import PresubmitGuard, StageProgress, StageState, Verdict
+from presubmit_guard.rules.model.plan import DISCOVERED, JobRule, Stage
+from presubmit_guard.rules.model.progress import JobProgress, JobState
+from presubmit_guard.rules.text import normal
+from presubmit_guard.rules.verdict.causes import excused_jobs
+from presubmit_guard.rules.verdict.clocks import holds_up_a_failure
+from presubmit_guard.rules.verdict.facts import Facts
+from presubmit_guard.rules.verdict.one_job import Aftermath, Moment, advance
+from presubmit_guard.rules.verdict.repeats import runs_to_repeat
+
+_DISCOVERED_JOB = JobProgress(requested=1)
+
+
+def with_discovered(guard: PresubmitGuard, facts: Facts) -> PresubmitGuard:
+    if not guard.plan.discoveries:
+        return replace(guard, has_too_many_jobs=False)
+    rules, room = facts.discovered_rules(), limits.PLANNED_JOBS - sum(1 for _ in guard.plan.rules())
+    stage = Stage(DISCOVERED, tuple(rules[:room]))
+    old = guard.stages[-1] if guard.discovered else StageProgress()
+    known = (
+        {rule.name: job for rule, job in old.each_job(guard.discovered)} if guard.discovered else {}
+    )
+    new = replace(old, jobs=tuple(known.get(rule.name, _DISCOVERED_JOB) for rule in rules[:room]))
+    return replace(
+        guard,
+        discovered=stage,
+        stages=(*guard.stages[: len(guard.plan.stages)], new),
+        has_too_many_jobs=len(rules) > room or not guard.has_all_records,
+    )
+
+
+def advanced(
+    guard: PresubmitGuard, facts: Facts, moment: Moment, touched: Collection[str] | None = None
+) -> PresubmitGuard:
+    """`touched` are the only jobs whose records have changed, if that is known."""
+    judged = _advanced(guard, facts, moment, touched)
+    if facts.runs and any(
+        each.causes or each.echoes for rule, _ in guard.each_job() for each in facts.standings(rule)
+    ):
+        # Some jobs follow from others, whose excuses and retries are known only now.
+        aftermath = Aftermath(excused_jobs(judged), runs_to_repeat(judged, facts).keys())
+        return _advanced(guard, facts, replace(moment, aftermath=aftermath), touched)
+    return judged
+
+
+def _advanced(
+    guard: PresubmitGuard, facts: Facts, moment: Moment, touched: Collection[str] | None
+) -> PresubmitGuard:
+    is_judged = not (guard.plan.problem or guard.plan.unaccepted or guard.has_too_many_jobs)
+    stages: list[StageProgress] = []
+    for stage, old in guard.each_stage():
+        has_turn = stage is guard.discovered or all(s.state is StageState.PASSED for s in stages)
+        in_stage = moment if is_judged and has_turn else replace(moment, now=None)
+        if stage.jobs is None:
+            stages.append(_awaiting_its_list(stage, old, in_stage))
+            continue
+        jobs = _advanced_jobs(stage, old, facts, in_stage, touched)
+        required = [
+            job for rule, job in zip(stage.jobs, jobs, strict=True) if not rule.allow_failure
+        ]
+        state = (
+            _state(required, guard.plan.fail_fast)
+            if in_stage.now is not None
+            else StageState.WAITING
+        )
+        stages.append(StageProgress(state=state, jobs=jobs, started=old.started))
+    states = {stage.state for stage in stages}
+    verdict = Verdict.PENDING if StageState.RUNNING in states else Verdict.PASSED
+    if not is_judged or StageState.FAILED in states:
+        verdict = Verdict.FAILED
+    return replace(guard, stages=tuple(stages), verdict=verdict)
+
+
+def _awaiting_its_list(stage: Stage, old: StageProgress, moment: Moment) -> StageProgress:
+    if moment.now is None:
+        return StageProgress(started=old.started)
+    since = moment.now if old.since is None else old.since
+    is_late = since + stage.timeout_ms <= moment.overdue
+    state = StageState.FAILED if is_late else StageState.RUNNING
+    return StageProgress(state=state, since=since, started=old.started)
+
+
+def _advanced_jobs(
+    stage: Stage, old: StageProgress, facts: Facts, moment: Moment, touched: Collection[str] | None
+) -> tuple[JobProgress, ...]:
+    if (moment.now is None) != (old.state is StageState.WAITING):  # Its turn has come, or gone.
+        touched = None
+
+    def is_unchanged(rule: JobRule, job: JobProgress) -> bool:
+        if touched is None or job.note or job.override or normal(rule.name) in touched:
+            return False
+        return job.since is None or (job.deadline(rule) or 0) > moment.overdue
+
+    return tuple(
+        job
+        if is_unchanged(rule, job)
+        else advance(rule, job, facts.job(rule.name), facts.standings(rule), moment)
+        for rule, job in old.each_job(stage)
+    )
+
+
+def _state(required: Sequence[JobProgress], fail_fast: bool | None) -> StageState:
+    states = {job.state for job in required}
+    if not any(each.is_failure for each in states):
+        return StageState.RUNNING if JobState.AWAITED in states else StageState.PASSED
+    has_timeout = any(each.is_timeout for each in states)
+    is_held = not fail_fast and any(holds_up_a_failure(job, has_timeout) for job in required)
+    return StageState.RUNNING if is_held else StageState.FAILED
