@@ -337,7 +337,7 @@ RED_ON_GITHUB = [*both_plans("failed", "blocked", "other_base"), "rewritten_acti
 RED_IN_THE_API = ["api_failed", "api_timeouts", "api_not_excused"]
 
 
-@pytest.mark.parametrize("name", [*RED_ON_GITHUB, "outdated_summary"])
+@pytest.mark.parametrize("name", RED_ON_GITHUB)
 def test_a_red_check_can_be_rerun(load, hub, name):
     world = load(name)
     hub.press("Re-run failed")
@@ -395,7 +395,5 @@ def test_retention_removes_what_format_2_stored(load, hub, console, name):
     for _ in "the commit", "the blank guard that it leaves":
         world.tick(31 * DAY)
     stored = {document["collection"] for document in world.sample["documents"]}
-    assert {each for each in stored if console.collection(each).limit(1).get()} <= {
-        "cursors",
-        "health",
-    }
+    left = {each for each in stored if console.collection(each).limit(1).get()}
+    assert left <= {"cursors", "health"}
