@@ -1,0 +1,132 @@
+"""A `pull_request` run counts only for the base that it tested. In a stack, that is the stack's."""
+
+import pytest
+
+from tests.github.shown import GREEN, PENDING, RED, explains, shown, shown_soon
+from tests.support.github import one_line_plan, plan, workflow
+
+IN_MEMORY = pytest.mark.parametrize("backend", ["memory"])
+EITHER_PLAN = pytest.mark.parametrize(
+    "file", [one_line_plan(), plan("ci / test")], ids=["all", "named"]
+)
+EITHER_END = pytest.mark.parametrize(("last", "expected"), [("success", GREEN), ("failure", RED)])
+
+
+def with_a_weak_branch(hub, file, on="pull_request"):
+    """The workflow of the branch `weak` has the same job, which tests nothing."""
+    ci = workflow("ci", ["test"], on)
+    hub.configure(file, ci=ci)
+    hub.push("topic")
+    hub.configure(branch="weak", ci=ci.replace("make", "exit 0"))
+
+
+@IN_MEMORY
+@EITHER_PLAN
+@pytest.mark.parametrize("has_push_copy", [False, True], ids=["alone", "with a push copy"])
+@pytest.mark.parametrize("move", ["retargeted", "opened anew"])
+def test_a_pass_into_a_weak_branch_awaits_a_new_run_for_main(world, hub, file, has_push_copy, move):
+    with_a_weak_branch(hub, file, ["pull_request", *["push"] * has_push_copy])
+    pull = hub.open_pull_request(base="weak")
+    for run in list(hub.actions.runs.values()):
+        run.play()
+    world.tick(2.5)
+    if move == "retargeted":
+        pull.retarget("main")
+    else:
+        pull.close()
+        pull = hub.open_pull_request(quiet=True)
+    assert shown_soon(world, hub) == PENDING
+    world.tick(15)
+    assert (world.verdict() == "passed", "success" in hub.ever_shown()) == (False, False)
+    pull.start_run().play()
+    assert shown_soon(world, hub) == GREEN
+
+
+@IN_MEMORY
+@EITHER_PLAN
+def test_a_pass_still_counts_when_github_retargets_after_the_parent_merges(world, hub, file):
+    hub.configure(file, ci=workflow("ci", ["test"]))
+    hub.push("parent", ["b.py"])
+    pull = hub.open_pull_request(base="parent")
+    pull.run().play()
+    world.tick(2.5)
+    pull.retarget("main", event="automatic_base_change_succeeded")
+    assert shown_soon(world, hub) == GREEN
+
+
+@EITHER_PLAN
+def test_a_second_pull_requests_pass_into_a_weak_branch_is_no_run_for_main(world, hub, file):
+    with_a_weak_branch(hub, file)
+    hub.open_pull_request(quiet=True)
+    second = hub.open_pull_request(base="weak")
+    second.run().play()
+    world.tick(2.5)
+    second.close()
+    world.tick(15)
+    assert (world.event_types("guard.passed"), hub.state == "success") == ([], False)
+    assert "success" not in hub.ever_shown()
+
+
+@IN_MEMORY
+@EITHER_PLAN
+def test_two_pull_requests_into_two_bases_pass_with_a_run_each(world, hub, file):
+    with_a_weak_branch(hub, file)
+    runs = [hub.open_pull_request(base=base).run() for base in ("main", "weak")]
+    for run in runs:
+        run.play()
+    assert shown_soon(world, hub) == GREEN
+
+
+def two_layers(hub):
+    """As on GitHub, the upper layer is opened first and joins the stack after."""
+    lower = hub.open_pull_request(["a.py"])
+    upper = hub.open_pull_request(["b.py"], branch="upper", base=lower.branch)
+    return lower, upper
+
+
+@IN_MEMORY
+@EITHER_PLAN
+@EITHER_END
+def test_the_upper_layer_of_a_stack_is_judged_as_into_main(world, hub, file, last, expected):
+    """palantir/policy-bot#1332"""
+    hub.configure(file, ci=workflow("ci", ["test"]))
+    lower, upper = two_layers(hub)
+    hub.stack(lower, upper)
+    assert shown(world, hub, upper.sha) == PENDING
+    upper.run().play(test=last)
+    assert shown(world, hub, upper.sha) == expected
+
+
+@IN_MEMORY
+@EITHER_PLAN
+def test_joining_a_stack_is_no_retarget(world, hub, file):
+    hub.configure(file, ci=workflow("ci", ["test"]))
+    pulls = two_layers(hub)
+    for pull in pulls:
+        pull.run().play()
+    world.tick(2.5)
+    hub.stack(*pulls)
+    world.tick(2.5)
+    assert [shown(world, hub, pull.sha) for pull in pulls] == [GREEN, GREEN]
+
+
+@IN_MEMORY
+@pytest.mark.parametrize("options", [{}, {"branches": ["**"]}], ids=["main", "every branch"])
+def test_a_workflow_for_main_that_never_started_in_a_stack_is_red_with_the_cause(
+    world, hub, options
+):
+    """github/gh-stack#425"""
+    ci = workflow("ci", ["test"], {"pull_request": {"branches": ["main"]}})
+    hub.configure(one_line_plan(**options), ci=ci, title=workflow("title", ["check"]))
+    lower, upper = two_layers(hub)
+    hub.stack(lower, upper)
+    upper.run("title").play()
+    world.tick(11)
+    assert shown(world, hub, upper.sha) == RED
+    assert explains(world, hub, "ci.yml", upper.sha)
+    assert explains(world, hub, "stack", upper.sha)
+    assert "success" not in hub.ever_shown(upper.sha)
+    upper.push()
+    for file in "ci", "title":
+        upper.run(file).play()
+    assert shown(world, hub, upper.sha) == GREEN

@@ -1,0 +1,183 @@
+"""A run that `cancel-in-progress` cancels for another run of the same commit."""
+
+import pytest
+
+from tests.github.shown import GREEN, PENDING, RED, shown, shown_soon
+from tests.support.github import HANGS, alls_green, one_line_plan, plan, workflow
+
+IN_MEMORY = pytest.mark.parametrize("backend", ["memory"])
+EITHER_LISTING = pytest.mark.parametrize("unstarted", ["cancelled", "skipped"])
+TYPES = ["opened", "synchronize", "reopened", "labeled", "ready_for_review"]
+DEPLOY = {"needs": "test", "if": "github.ref == 'refs/heads/main'"}
+MATRIX = {"strategy": {"matrix": {"os": ["linux", "mac"]}}}
+BOT = "renovate[bot]"
+
+
+def cancelling(jobs, types=TYPES, name="ci"):
+    on = {"pull_request": {"types": types}}
+    return workflow(name, jobs, on, group="${{ github.workflow }}-${{ github.ref }}")
+
+
+def opened(hub, jobs, **how):
+    hub.configure(one_line_plan(), ci=cancelling(jobs))
+    return hub.open_pull_request(**how)
+
+
+@EITHER_LISTING
+@pytest.mark.parametrize("event", ["label", "mark_ready"])
+def test_a_job_that_runs_only_on_main_is_not_missed_from_a_displaced_run(
+    world, hub, either_order, event, unstarted
+):
+    hub.actions.unstarted = unstarted
+    pull = opened(hub, {"test": {}, "deploy": DEPLOY}, draft=event == "mark_ready")
+    with either_order():
+        pull.run().begin("test")
+        getattr(pull, event)()
+    assert shown(world, hub) == PENDING
+    assert pull.run().play().conclusions == {"test": "success", "deploy": "skipped"}
+    assert shown_soon(world, hub) == GREEN
+    assert "failure" not in hub.ever_shown()
+
+
+@IN_MEMORY
+def test_the_run_that_displaced_another_can_still_fail(world, hub):
+    pull = opened(hub, {"test": {}, "deploy": DEPLOY})
+    pull.run().begin("test")
+    pull.label()
+    pull.run().play(test="failure")
+    assert (shown_soon(world, hub), world.guard()["failed"]) == (RED, ["ci / test"])
+
+
+@IN_MEMORY
+@EITHER_LISTING
+@pytest.mark.parametrize("running", ["changes", "test"])
+def test_a_job_that_a_path_filter_skips_is_not_missed_from_a_displaced_run(
+    world, hub, running, unstarted
+):
+    hub.actions.unstarted = unstarted
+    changes = {
+        "outputs": {"docs": "${{ steps.filter.outputs.docs }}"},
+        "steps": [{"id": "filter", "uses": "dorny/paths-filter@v3"}],
+    }
+    docs = {"needs": ["changes", "test"], "if": "needs.changes.outputs.docs == 'true'"}
+    pull = opened(hub, {"changes": changes, "test": {}, "docs": docs})
+    pull.run().begin(running)
+    pull.label()
+    assert pull.run().give_outputs("changes", docs="false").play().conclusions["docs"] == "skipped"
+    assert shown_soon(world, hub) == GREEN
+
+
+@pytest.mark.parametrize("had_begun", [True, False], ids=["while it ran", "with no job"])
+def test_a_test_that_the_labels_run_skips_by_its_action_is_owed_until_one_rerun(
+    world, hub, had_begun
+):
+    """apache/datafusion-comet#5842"""
+    pull = opened(hub, {"lint": {}, "test": {"if": "github.event.action != 'labeled'"}})
+    first = pull.run()
+    if had_begun:
+        first.begin("test")
+    pull.label()
+    assert pull.run().play().conclusions["test"] == "skipped"
+    assert shown_soon(world, hub) == RED
+    assert "success" not in hub.ever_shown()
+    hub.press("Re-run failed")
+    assert first.play().conclusions["test"] == "success"
+    assert shown_soon(world, hub) == GREEN
+
+
+@IN_MEMORY
+def test_a_matrix_that_a_label_turns_off_is_not_missed_from_the_run_that_it_displaced(world, hub):
+    unless_labelled = {"if": "!contains(github.event.pull_request.labels.*.name, 'no-tests')"}
+    pull = opened(hub, {"lint": {}, "test": MATRIX | unless_labelled})
+    for leg in "test (linux)", "test (mac)":
+        pull.run().begin(leg)
+    pull.label("no-tests")
+    assert pull.run().play().conclusions == {"lint": "success", "test": "skipped"}
+    assert shown_soon(world, hub) == GREEN
+
+
+@IN_MEMORY
+@pytest.mark.parametrize(("author", "expected"), [(BOT, GREEN), ("octocat", RED)])
+def test_a_skip_by_the_actor_answers_only_for_a_displaced_run_of_the_same_actor(
+    world, hub, author, expected
+):
+    with hub.acting(author):
+        pull = opened(hub, {"test": {"if": f"github.actor != '{BOT}'"}})
+    with hub.acting(BOT):
+        pull.label()
+    assert pull.run().play().conclusions == {"test": "skipped"}
+    assert shown_soon(world, hub) == expected
+
+
+@IN_MEMORY
+def test_two_labels_at_once_leave_nothing_owed_by_a_workflow_that_only_labels_start(world, hub):
+    bench = cancelling({"a": {"if": "github.event.label.name == 'bench'"}}, ["labeled"], "bench")
+    hub.configure(one_line_plan(), ci=workflow("ci", ["test"]), bench=bench)
+    pull = hub.open_pull_request()
+    pull.run().play()
+    pull.label("bug")
+    pull.label("docs")
+    assert pull.run("bench").play().conclusions == {"a": "skipped"}
+    assert shown_soon(world, hub) == GREEN
+
+
+@IN_MEMORY
+def test_a_summary_job_that_fails_as_its_run_is_displaced_is_no_failure(world, hub):
+    pull = opened(hub, {"test": {}, "deploy": DEPLOY, "green": alls_green("test")})
+    first = pull.run()
+    first.begin("test")
+    pull.label()
+    assert first.play().conclusions["green"] == "failure"
+    pull.run().play()
+    assert shown_soon(world, hub) == GREEN
+    assert "failure" not in hub.ever_shown()
+
+
+@IN_MEMORY
+def test_a_failure_from_before_the_displacement_is_not_cleared_by_a_skip(world, hub):
+    unless_labelled = {"if": "!contains(github.event.pull_request.labels.*.name, 'no-tests')"}
+    pull = opened(hub, {"lint": {}, "test": unless_labelled})
+    pull.run().finish("test", "failure")
+    pull.run().begin("lint")
+    pull.label("no-tests")
+    pull.run().play()
+    assert (shown_soon(world, hub), world.guard()["failed"]) == (RED, ["ci / test"])
+
+
+@IN_MEMORY
+@pytest.mark.parametrize("file", [one_line_plan(), plan("ci / test")], ids=["all", "named"])
+class TestWithAPushCopy:
+    @pytest.mark.parametrize("minutes", [3, 30])
+    @pytest.mark.parametrize("group", [None, "${{ github.ref }}"], ids=["no group", "own group"])
+    @pytest.mark.parametrize("copy_ends", ["before", "after"])
+    def test_a_job_that_hits_its_timeout_fails_although_the_copy_passes(
+        self, world, hub, file, minutes, group, copy_ends
+    ):
+        jobs = {"test": {"timeout-minutes": minutes}}
+        hub.configure(file, ci=workflow("ci", jobs, ["push", "pull_request"], group=group))
+        pull = hub.open_pull_request()
+        run, copy = pull.run(), pull.run(event="push")
+        run.begin("test")
+        if copy_ends == "before":
+            copy.play()
+        run.play(test=HANGS)
+        if copy_ends == "after":
+            copy.play()
+        assert (shown_soon(world, hub), world.guard()["failed"]) == (RED, ["ci / test"])
+
+    def test_a_job_that_is_cancelled_by_hand_fails_although_the_copy_passes(self, world, hub, file):
+        hub.configure(file, ci=workflow("ci", ["test"], ["push", "pull_request"]))
+        pull = hub.open_pull_request()
+        pull.run().begin("test")
+        pull.run().cancel()
+        pull.run(event="push").play()
+        assert shown_soon(world, hub) == RED
+
+    def test_a_copy_that_the_pull_requests_run_displaces_is_not_missed(self, world, hub, file):
+        group = "${{ github.head_ref || github.ref_name }}"
+        hub.configure(file, ci=workflow("ci", ["test"], ["push", "pull_request"], group=group))
+        hub.push("topic")
+        copy = hub.run(event="push")
+        copy.begin("test")
+        hub.open_pull_request().run().play()
+        assert (copy.conclusion, shown_soon(world, hub)) == ("cancelled", GREEN)
