@@ -123,6 +123,8 @@ def assert_reads_as_recorded(world):
             words.append(({field: old.pop(field) for field in ("reason", "notes")}, new))
         assert within(old, new) == old, (asked["route"], asked["query"])
     for old, new in words:
+        if "GitHub is being asked which base" in old["reason"]:  # That wait is no longer needed.
+            old = {"reason": 'Waiting for 1 job: "ci / b".', "notes": []}
         assert within(old, new) == old, "only the words differ"
 
 

@@ -51,7 +51,13 @@ class FileOnCommit:
         is_expected = bool(named or expected)
         self.runs = [
             JudgedRun(
-                run, jobs[run.id], guard.plan.file_of(run), scope.context_of(run), runs, is_expected
+                run,
+                jobs[run.id],
+                guard.plan.file_of(run),
+                scope.context_of(run),
+                runs,
+                is_expected,
+                scope.may_be_of_a_draft(run),
             )
             for run in self.started.counting
         ]

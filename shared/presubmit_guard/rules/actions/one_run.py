@@ -50,9 +50,11 @@ class JudgedRun:
         context: Context,
         others: Sequence[Run] = (),
         is_expected: bool = True,
+        may_be_of_a_draft: bool = False,
     ) -> None:
         """`file` is the one that GitHub used, and `others` are all the runs of that file."""
         self.run, self.jobs, self.file = run, jobs, file
+        self.may_be_of_a_draft = may_be_of_a_draft
         self.places = Places(file)
         self.conclusion = run.latest.conclusion
         self._cannot_run = cannot_run(file, context)

@@ -21,7 +21,8 @@ from presubmit_guard.rules.text import normal
 _DEFAULT_TIMEOUT_MINUTES = "360"
 _STATUS_FUNCTION = re.compile(r"\b(?:always|cancelled|failure|success) *+\(")
 # Labels and the title are not among these: they are the same for any run that starts now.
-_EVENT = re.compile(r"github\.event\.(?:action|label|changes|pull_request\.draft)\b")
+_EVENT = re.compile(r"github\.event\.(?:action|label|changes)\b")
+_DRAFT = re.compile(r"github\.event\.pull_request\.draft\b")
 _ACTOR = re.compile(r"github\.(?:actor|triggering_actor|event\.sender)")
 _RESULTS = re.compile(r"tojson\( *+needs *+\)|needs(?:\.[\w*-]{1,100}+|\[.{1,100}?\])\.result\b")
 _FETCHES = re.compile(r"/checkout@|download-artifact|git clone|gh run download|gh repo clone")
@@ -53,11 +54,11 @@ def outline(jobs: Mapping[str, WrittenJob], has_concurrency: bool, on: Triggers)
     only_when_closed = tuple(event for event, each in on.items() if each.types == ("closed",))
     if len(jobs) > limits.JOBS_IN_WORKFLOW or (needs := all_needs(direct)) is None:
         return Outline(only_when_closed=only_when_closed)
-    tells_the_event = [
-        bool(_EVENT.search(_text((job.steps, job.outputs, job.env, job.inputs)))) for job in written
-    ]
+    bodies = [_text((job.steps, job.outputs, job.env, job.inputs)) for job in written]
+    tell_the_event = {at for at, body in enumerate(bodies) if _EVENT.search(body)}
+    tell_the_draft = {at for at, body in enumerate(bodies) if _DRAFT.search(body)}
     outlined = tuple(
-        _outline_job(id, job, own, any(tells_the_event[each] for each in own))
+        _outline_job(id, job, own, tell_the_event, tell_the_draft)
         for id, job, own in zip(jobs, written, needs, strict=True)
     )
     return Outline(
@@ -100,8 +101,13 @@ def _direct_needs(jobs: Mapping[str, WrittenJob]) -> list[set[int]]:
 
 
 def _outline_job(
-    id: str, job: WrittenJob, needs: tuple[int, ...], is_told_the_event: bool
+    id: str,
+    job: WrittenJob,
+    needs: tuple[int, ...],
+    tell_the_event: set[int],
+    tell_the_draft: set[int],
 ) -> OutlinedJob:
+    """The last two are the jobs that read these, and could pass them on in an output."""
     is_a_call, condition = bool(job.uses), _text(job.condition)
     minutes = str(job.timeout_minutes)
     is_timed = not is_a_call and minutes.isdecimal() and len(minutes) < 8
@@ -111,7 +117,8 @@ def _outline_job(
         needs=needs,
         condition=condition if len(condition) <= limits.CONDITION_LENGTH else "",
         has_status_function=bool(_STATUS_FUNCTION.search(condition)),
-        follows_event=is_told_the_event or bool(_EVENT.search(condition)),
+        follows_event=bool(_EVENT.search(condition) or tell_the_event.intersection(needs)),
+        follows_draft=bool(_DRAFT.search(condition) or tell_the_draft.intersection(needs)),
         follows_actor=bool(_ACTOR.search(condition)),
         is_summary=not is_a_call and _is_summary(job),
         continues_on_error=continues if isinstance(continues, bool) and not is_a_call else None,

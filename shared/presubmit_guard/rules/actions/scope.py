@@ -79,6 +79,9 @@ class Scope:
                     return True
         return False
 
+    def may_be_of_a_draft(self, run: Run) -> bool:
+        return any(each.draft or run.created < each.ready_at for each in self._pulls)
+
     def may_retry(self, run: Run) -> bool:
         """Not once its pull request has moved on, as that could cancel the new head's run."""
         return run.branch in self._heads or not self._heads

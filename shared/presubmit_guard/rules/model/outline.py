@@ -11,6 +11,7 @@ class OutlinedJob(Stored, frozen=True, array_like=True):
     has_status_function: bool = True  # Such as `always()`, so it may run after a skipped job.
     follows_event: bool = True  # Whether it runs may depend on what started the run.
     follows_actor: bool = True  # Or on who did.
+    follows_draft: bool = True  # Or on whether the pull request was a draft then.
     is_summary: bool = False  # It only reports how the jobs that it needs went.
     continues_on_error: bool | None = None
     timeout_ms: int | None = None

@@ -1,0 +1,111 @@
+"""Step 2 of the judge: the outcome of each job of one run."""
+
+import pytest
+
+from tests.rules.runs import file_of, judged, run_of
+
+NEEDS_A = {"needs": "a"}
+CHAIN = {"a": {}, "b": NEEDS_A}
+DEPLOY = {"a": {}, "b": NEEDS_A | {"if": "github.event_name == 'push'"}}
+SUMMARY = {"a": {}, "b": NEEDS_A | {"if": "always()", "steps": [{"run": "exit 1"}]}}
+MATRIX = {"a": {"strategy": {"matrix": {"n": [1, 2]}}}}
+CALL = {"a": {"uses": "./.github/workflows/other.yml"}}
+TWO = {"a": {}, "b": {}}
+
+
+def outcomes(run):
+    return {each.name or "the run": each.outcome.name.lower() for each in run.results}
+
+
+@pytest.mark.parametrize(
+    ("jobs", "conclusion", "listed", "expected"),
+    [
+        # Skipped, since it cannot run.
+        (DEPLOY, "failure", {"a": "failure", "b": "skipped"}, {"a": "failed", "b": "skipped"}),
+        (DEPLOY, "cancelled", {"a": "success", "b": "unstarted"}, {"a": "passed", "b": "skipped"}),
+        (DEPLOY, "failure", {"a": "success", "b": "failure"}, {"a": "passed", "b": "failed"}),
+        # Running, unless the run is over.
+        (TWO, None, {"a": "running", "b": "queued"}, {"a": "running", "b": "running"}),
+        (TWO, "success", {"a": "running", "b": "success"}, {"a": "passed", "b": "passed"}),
+        (TWO, "failure", {"a": "running", "b": "success"}, {"a": "failed", "b": "passed"}),
+        # Passed, also with `continue-on-error`.
+        (CHAIN, "success", {"a": "failure", "b": "skipped"}, {"a": "passed", "b": "skipped"}),
+        (
+            {"a": {"continue-on-error": True}, "b": {}},
+            "failure",
+            {"a": "failure", "b": "failure"},
+            {"a": "passed", "b": "failed"},
+        ),
+        # Skipped, with nothing wrong among its needs.
+        (TWO, "failure", {"a": "failure", "b": "skipped"}, {"a": "failed", "b": "skipped"}),
+        # Echo.
+        (SUMMARY, "failure", {"a": "failure", "b": "failure"}, {"a": "failed", "b": "echo"}),
+        (SUMMARY, "failure", {"a": "failure", "b": "skipped"}, {"a": "failed", "b": "echo"}),
+        (SUMMARY, "failure", {"a": "success", "b": "failure"}, {"a": "passed", "b": "failed"}),
+        (CHAIN, "failure", {"a": "failure", "b": "failure"}, {"a": "failed", "b": "failed"}),
+        # Owed.
+        (CHAIN, "failure", {"a": "failure", "b": "skipped"}, {"a": "failed", "b": "owed"}),
+        (None, "failure", {"a": "failure", "b": "skipped"}, {"a": "failed", "b": "owed"}),
+        (TWO, "cancelled", {"a": "success", "b": "unstarted"}, {"a": "passed", "b": "owed"}),
+        (TWO, "failure", {"a": "failure"}, {"a": "failed", "b": "owed"}),
+        (TWO, "cancelled", {}, {"a": "owed", "b": "owed"}),
+        (
+            MATRIX,
+            "failure",
+            {"a (1)": "failure", "a (2)": "cancelled"},
+            {"a (1)": "failed", "a (2)": "owed"},
+        ),
+        (
+            CALL,
+            "failure",
+            {"a / x": "failure", "a / y": "skipped"},
+            {"a / x": "failed", "a / y": "owed"},
+        ),
+        (CALL, "cancelled", {"a / x": "success"}, {"a / x": "passed", "a": "owed"}),
+        (None, "cancelled", {"a": "success"}, {"a": "passed", "the run": "owed"}),
+        # Failed: cancelled by hand, or the run itself.
+        (TWO, "cancelled", {"a": "cancelled", "b": "success"}, {"a": "failed", "b": "passed"}),
+        (TWO, "failure", {"a": "success"}, {"a": "passed", "b": "owed", "the run": "failed"}),
+        (None, "failure", {}, {"the run": "failed"}),
+    ],
+)
+def test_each_job_gets_the_first_outcome_that_fits(jobs, conclusion, listed, expected):
+    assert outcomes(judged(jobs and file_of(jobs), run_of(1, conclusion), listed)) == expected
+
+
+@pytest.mark.parametrize(
+    ("job", "group", "other", "expected"),
+    [
+        ({}, "g", run_of(2, None, at=10), "owed"),
+        ({}, "g", run_of(2, "success", at=5, until=20), "owed"),
+        ({}, "g", run_of(2, None, at=10, event="push"), "owed"),
+        ({}, "g", run_of(2, None, at=10, attempt=2), "owed"),
+        ({}, None, run_of(2, None, at=10), "failed"),
+        ({}, "g", run_of(2, None, at=4), "failed"),
+        ({}, "g", run_of(2, None, at=11), "failed"),
+        ({}, "g", run_of(2, "success", at=6, until=9), "failed"),
+        ({"timeout-minutes": 10}, "g", run_of(2, None, at=10), "failed"),
+    ],
+    ids=[
+        "a new run",
+        "one from five minutes before",
+        "one of another lane",
+        "a re-run",
+        "no concurrency",
+        "one from six minutes before",
+        "one from afterwards",
+        "one that had ended",
+        "it had reached its limit",
+    ],
+)
+def test_whether_a_job_that_was_cancelled_at_minute_10_was_displaced(job, group, other, expected):
+    run = run_of(1, "cancelled", until=10)
+    found = judged(file_of({"a": job}, group), run, {"a": "cancelled"}, [run, other])
+    assert outcomes(found) == {"a": expected}
+
+
+@pytest.mark.parametrize(("is_expected", "expected"), [(True, {"a": "owed"}), (False, {})])
+def test_a_displaced_run_owes_unlisted_jobs_only_if_it_was_expected(is_expected, expected):
+    others = [run_of(2, None, at=2)]
+    found = judged(file_of(["a"]), run_of(1, "cancelled"), {}, others, is_expected=is_expected)
+    assert outcomes(found) == expected

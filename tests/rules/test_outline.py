@@ -1,0 +1,170 @@
+"""Step 1 of the judge: what is told of each job of a workflow file."""
+
+import pytest
+
+from presubmit_guard.plans.workflow_file import read_workflow_file
+from presubmit_guard.rules import limits
+from presubmit_guard.rules.actions.names import Places
+from presubmit_guard.rules.actions.outline import cannot_run
+from tests.rules.runs import MINUTE, file_of
+from tests.support.github import workflow
+
+ON_PUSH = {"if": "github.event_name == 'push'"}
+RESULTS = {"uses": "re-actors/alls-green@v1", "with": {"jobs": "${{ toJSON(needs) }}"}}
+CALL = {"uses": "./.github/workflows/other.yml"}
+MATRIX = {"strategy": {"matrix": {"os": ["linux"]}}}
+
+
+def last_job(**jobs):
+    return file_of(jobs).jobs[-1]
+
+
+def test_needs_are_direct_or_through_others():
+    file = file_of({"c": {"needs": "B"}, "b": {"needs": ["a"]}, "a": {}, "d": {}})
+    assert [job.needs for job in file.jobs] == [(1, 2), (2,), (), ()]
+
+
+@pytest.mark.parametrize(
+    "jobs",
+    [
+        {"a": {"needs": "b"}, "b": {"needs": "a"}},
+        {f"j{n}": {} for n in range(limits.JOBS_IN_WORKFLOW + 1)},
+        {f"j{n}": {"name": "x" * 1000} for n in range(101)},
+    ],
+    ids=["a ring", "too many jobs", "too much text"],
+)
+def test_nothing_is_told_of_a_file_past_the_limits(jobs):
+    assert file_of(jobs).jobs == ()
+
+
+@pytest.mark.parametrize(
+    ("jobs", "expected"),
+    [
+        ({"a": ON_PUSH}, True),
+        ({"a": {"if": False}}, True),
+        ({"a": {}}, False),
+        ({"a": {"if": "github.event.action == 'opened'"}}, False),
+        ({"a": ON_PUSH, "b": {"needs": "a"}}, True),
+        ({"a": ON_PUSH, "b": {"needs": "a"}, "c": {"needs": "b"}}, True),
+        ({"a": ON_PUSH, "b": {"needs": "a", "if": "always()"}}, False),
+        ({"a": ON_PUSH, "b": {"needs": "a", "if": "${{ !cancelled() }}"}}, False),
+    ],
+)
+def test_whether_the_last_job_cannot_run_for_a_pull_request(jobs, expected):
+    ruled_out = cannot_run(file_of(jobs), {"github.event_name": "pull_request"})
+    assert (len(jobs) - 1 in ruled_out) is expected
+
+
+@pytest.mark.parametrize(
+    ("reads", "follows"),
+    [
+        ("github.event.action == 'opened'", "event"),
+        ("github.event.label.name == 'ci'", "event"),
+        ("github.event.changes.base", "event"),
+        ("!github.event.pull_request.draft", "draft"),
+        ("github.actor != 'a-bot'", "actor"),
+        ("github.event.sender.type == 'User'", "actor"),
+        ("contains(github.event.pull_request.labels.*.name, 'ci')", None),
+        ("!contains(github.event.pull_request.title, 'WIP')", None),
+    ],
+)
+@pytest.mark.parametrize("where", ["its if", "a step that it needs", "an output that it needs"])
+def test_what_a_job_follows(reads, follows, where):
+    setup = {
+        "its if": {},
+        "a step that it needs": {"steps": [{"if": reads, "run": "make"}]},
+        "an output that it needs": {"outputs": {"go": f"${{{{ {reads} }}}}"}},
+    }[where]
+    job = last_job(setup=setup, a={"needs": "setup"} | ({} if setup else {"if": reads}))
+    found = [each for each in ("event", "draft", "actor") if getattr(job, f"follows_{each}")]
+    assert found == ([follows] if follows and not (setup and follows == "actor") else [])
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([RESULTS], True),
+        ([{"run": 'echo "All done; thanks"'}], True),
+        ([{"if": "failure()", "run": "echo Failed && exit 1"}], True),
+        ([{"run": "test ${{ needs.a.result }} = success"}], True),
+        ([{"run": "test ${{ needs['a'].result }} = success"}], True),
+        ([{"if": "contains(needs.*.result, 'failure')", "run": "exit 1"}], True),
+        ([{"uses": "step-security/harden-runner@v2"}, RESULTS], True),
+        ([{"run": "docker build https://example.com/app.git"}], False),
+        ([{"run": "echo $(make test)"}], False),
+        ([{"run": 'echo "$(make test)"'}], False),
+        ([{"run": "echo y | make test"}], False),
+        ([{"run": "echo Testing\nmake test"}], False),
+        ([RESULTS, {"run": "make test"}], False),
+        ([{"uses": "actions/checkout@v4"}, RESULTS], False),
+        ([{"uses": "actions/download-artifact@v4", "if": "needs.a.result == 'success'"}], False),
+    ],
+)
+def test_whether_a_job_is_a_summary(steps, expected):
+    assert last_job(a={}, b={"needs": "a", "steps": steps}).is_summary is expected
+
+
+@pytest.mark.parametrize(
+    ("job", "continues", "timeout_minutes"),
+    [
+        ({}, False, 360),
+        ({"continue-on-error": True, "timeout-minutes": 5}, True, 5),
+        (
+            {"continue-on-error": "${{ matrix.new }}", "timeout-minutes": "${{ vars.T }}"},
+            None,
+            None,
+        ),
+        (CALL, None, None),
+    ],
+)
+def test_continuing_and_timing_out(job, continues, timeout_minutes):
+    found = last_job(a=job)
+    assert (found.continues_on_error, found.may_continue) == (continues, continues is not False)
+    assert found.timeout_ms == (timeout_minutes and timeout_minutes * MINUTE)
+
+
+@pytest.mark.parametrize(
+    ("job", "group", "expected"),
+    [({}, None, False), ({}, "g", True), ({"concurrency": "g"}, None, True), (CALL, None, True)],
+)
+def test_only_concurrency_or_a_call_displaces(job, group, expected):
+    assert file_of({"a": job}, group).may_displace is expected
+
+
+def test_an_event_whose_only_type_is_closed():
+    on = {
+        "pull_request": {"types": "closed"},
+        "pull_request_target": {"types": ["closed", "edited"]},
+    }
+    file = read_workflow_file(workflow("ci", ["a"], on).encode(), "ci.yml")
+    assert file.outline.only_when_closed == ("pull_request",)
+
+
+JOBS = {
+    "test": MATRIX,
+    "plain": {"name": "test (docs)"},
+    "build": MATRIX | {"name": "Build on ${{ matrix.os }}"},
+    "any": MATRIX | {"name": "${{ matrix.title }}"},
+    "call": CALL,
+    "one": {"name": "twin"},
+    "two": {"name": "twin"},
+    "long": MATRIX | {"name": "Long ${{ matrix.os }}"},
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "ids"),
+    [
+        ("test (linux, 3.12)", ["test"]),
+        ("test", ["test"]),
+        ("test (docs)", ["plain"]),
+        ("Build on linux", ["build"]),
+        ("Build on ${{ matrix.os }}", ["build"]),
+        ("call / unit (linux)", ["call"]),
+        ("twin", ["one", "two"]),
+        ("Long ".ljust(97, "x") + "...", ["long"]),
+        ("twin (linux)", ["any"]),
+    ],
+)
+def test_which_job_of_the_file_a_listed_name_is(name, ids):
+    assert [list(JOBS)[at] for at in sorted(Places(file_of(JOBS)).of(name))] == ids
