@@ -324,3 +324,21 @@ def test_only_a_guarded_base_gets_the_real_check(world, hub, guarded):
     hub.open_pull_request(base="release/1").run().play()
     states = hub.state, hub.state_of(name=UNGUARDED)
     assert states == (("success", None) if guarded else (None, "success"))
+
+
+@pytest.mark.parametrize("is_named", [False, True], ids=["workflows", "stages"])
+def test_a_job_that_a_draft_skipped_needs_a_run_once_it_is_ready(world, hub, is_named):
+    file = plan("ci / lint", {"name": "ci / test", "allow_skip": True})
+    jobs = {"lint": {}, "test": {"if": "${{ !github.event.pull_request.draft }}"}}
+    hub.configure(file if is_named else one_line_plan(), ci=workflow("ci", jobs))
+    pull = hub.open_pull_request(draft=True)
+    pull.run().play()
+    assert (shown(world, hub), "draft" in hub.title) == (PENDING, True)
+    pull.mark_ready()
+    world.tick(11)
+    assert (shown(world, hub), "reopen" in hub.title) == (RED, True)
+    assert "success" not in hub.ever_shown()
+    pull.close()
+    pull.reopen()
+    pull.run().play()
+    assert shown(world, hub) == GREEN

@@ -181,3 +181,19 @@ class TestWithAPushCopy:
         copy.begin("test")
         hub.open_pull_request().run().play()
         assert (copy.conclusion, shown_soon(world, hub)) == ("cancelled", GREEN)
+
+
+def test_ready_displaces_a_run_whose_setup_reads_the_draft_and_a_path_skips_a_job(world, hub):
+    reads_draft = {"if": "github.event.pull_request.draft", "run": "make decide"}
+    jobs = {
+        "setup": {"steps": [reads_draft]},
+        "test": {"needs": "setup"},
+        "docs": {"needs": "setup"},
+    }
+    on = {"pull_request": {"types": ["opened", "synchronize", "ready_for_review"]}}
+    hub.configure(one_line_plan(), ci=workflow("ci", jobs, on, group="${{ github.ref }}"))
+    pull = hub.open_pull_request(draft=True)
+    pull.run().begin("setup")
+    pull.mark_ready()
+    pull.run().play(docs="skipped")
+    assert shown(world, hub) == GREEN

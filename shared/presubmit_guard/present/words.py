@@ -45,6 +45,8 @@ _NOTES = {
     Why.CONFLICT: "never started, as the pull request has a merge conflict: resolve it",
     Why.DISABLED: "never started, as it is disabled: enable it, or leave it out of the plan",
     Why.DRAFT: "waits while the pull request is a draft: mark it ready for review",
+    Why.DRAFT_SKIPPED_A_JOB: "must run again, as its last run skipped what a draft skips: "
+    "close and reopen the pull request, or add ready_for_review to its trigger",
     Why.EARLIER_BASE: "must run again, as the pull request was retargeted or opened anew since its "
     "run: close and reopen it",
     Why.FAILED_BEFORE_PUSH: "failed before the last push, and a push does not start it: {}",

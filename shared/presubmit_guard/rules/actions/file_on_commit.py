@@ -1,9 +1,9 @@
 """One workflow file on one commit: its runs, judged, and what the plan asks of its jobs."""
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 
-from presubmit_guard.rules.actions.awaited import Started, is_optional
+from presubmit_guard.rules.actions.awaited import Started, is_optional, skipped_as_a_draft
 from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun
 from presubmit_guard.rules.actions.scope import Scope
 from presubmit_guard.rules.actions.standings import Standings
@@ -64,6 +64,7 @@ class FileOnCommit:
         ready_at = max((p.ready_at for each, p in expected if p and each.on_ready), default=0)
         workflow = Workflow(self.runs, scope.has_had_two_bases, ready_at)
         self.standings = Standings(workflow, self.rule_of, self.has_entry, scope)
+        self._is_a_draft = any(each.live and each.draft for each in guard.proposals)
 
     def has_entry(self, job: str) -> bool:
         """Whether the guard lists this job, and judges it in its own right."""
@@ -82,8 +83,15 @@ class FileOnCommit:
         plain = JobRule(job_name(self.title, job), allow_skip=True)
         return reduce(stricter, (with_options(plain, options) for options in self._options))
 
+    def of_workflow(self) -> list[Standing]:
+        untested = (self.rule_of(job) for job in self._skipped_as_a_draft)
+        is_untested = not all(rule.allow_failure for rule in untested)
+        return self.standings.of_workflow() + [self._awaiting_ready()] * is_untested
+
     def of_named(self, job: str) -> list[Standing]:
         found = self.standings.of_named(job, len(self.named[job]))
+        if found and all(each.name_in_run in self._skipped_as_a_draft for each in found):
+            return [self._awaiting_ready()]
         if lack := self.started.unmet(self.path, [PULL_REQUEST]):
             has_passed = any(each.outcome is Outcome.PASSED for each in found)
             if lack.wait is Wait.RESTART or self.started.for_earlier_bases or not has_passed:
@@ -92,6 +100,16 @@ class FileOnCommit:
             lane = Lane(ACTIONS, self.path, self.started.unapproved[0].event)
             return [awaited(lane, Wait.PERSON, Note(Why.APPROVAL))]
         return found
+
+    @cached_property
+    def _skipped_as_a_draft(self) -> set[str]:
+        return skipped_as_a_draft(self.runs)
+
+    def _awaiting_ready(self) -> Standing:
+        lane = Lane(ACTIONS, self.path, PULL_REQUEST)
+        if self._is_a_draft:
+            return awaited(lane, Wait.PERSON, Note(Why.DRAFT))
+        return awaited(lane, Wait.RESTART, Note(Why.DRAFT_SKIPPED_A_JOB))
 
 
 def workflow_rule(name: str, allow_failure: bool = False) -> JobRule:

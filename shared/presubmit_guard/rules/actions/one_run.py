@@ -75,6 +75,12 @@ class JudgedRun:
     def outlines(self, result: Result) -> list[OutlinedJob]:
         return [self.file.jobs[at] for at in result.places] or [UNKNOWN_JOB]
 
+    def skipped_with(self, skip: Result) -> list[OutlinedJob]:
+        """A skipped job, and the skipped jobs that it needs. The `if` of any may be the reason."""
+        needs = {at for job in self.outlines(skip) for at in job.needs or ()}
+        behind = (e for e in self.results if e.outcome is Outcome.SKIPPED and e.places & needs)
+        return [job for each in (skip, *behind) for job in self.outlines(each)]
+
     def attempt_of(self, result: Result) -> int:
         """The attempt that gave this result. A partial re-run carries some over."""
         job, listed = self.jobs.get(result.name), result.listed
@@ -132,7 +138,7 @@ class JudgedRun:
     def _outcome(self, job: Result, failed_legs: Sequence[Result]) -> tuple[Outcome, Why | None]:
         """The first that fits."""
         status, outlines = job.status, self.outlines(job)
-        if self._is_ruled_out(job):
+        if self.is_ruled_out(job):
             return Outcome.SKIPPED, None
         if not status.is_final:
             return Outcome.RUNNING, None
@@ -169,7 +175,7 @@ class JudgedRun:
             for at, name in names.items()
         ]
 
-    def _is_ruled_out(self, job: Result) -> bool:
+    def is_ruled_out(self, job: Result) -> bool:
         return bool(job.places) and job.places <= self._cannot_run and not job.began
 
     def _is_forgiven(self, job: Result) -> bool:
@@ -178,7 +184,7 @@ class JudgedRun:
         return job.status.is_failure and (self.conclusion is Status.SUCCEEDED or always_continues)
 
     def _went_wrong(self, job: Result) -> bool:
-        return job.status.went_wrong and not (self._is_forgiven(job) or self._is_ruled_out(job))
+        return job.status.went_wrong and not (self._is_forgiven(job) or self.is_ruled_out(job))
 
     def _has_timed_out(self, job: Result) -> bool:
         """GitHub lists a job that reaches its `timeout-minutes` as cancelled."""

@@ -121,12 +121,9 @@ def _all_ran(results: Sequence[Result]) -> bool:
 
 def _follows_its_start(skip: Result, run: JudgedRun, other_actor: str) -> bool:
     """Whether it may have been skipped only because of what started this run, or who."""
-    needs = {at for job in run.outlines(skip) for at in job.needs or ()}
-    behind = (e for e in run.results if e.outcome is Outcome.SKIPPED and e.places & needs)
     return any(
         job.follows_event
         or (job.follows_actor and run.run.actor != other_actor)
         or (job.follows_draft and run.may_be_of_a_draft)
-        for each in (skip, *behind)
-        for job in run.outlines(each)
+        for job in run.skipped_with(skip)
     )

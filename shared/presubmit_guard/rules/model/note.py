@@ -33,6 +33,7 @@ class Why(StrEnum):
     CONFLICT = "conflict"
     DISABLED = "disabled"
     DRAFT = "draft"
+    DRAFT_SKIPPED_A_JOB = "draft skipped a job"
     EARLIER_BASE = "earlier base"
     FAILED_BEFORE_PUSH = "failed before push"
     JOINED_STACK = "joined stack"

@@ -34,7 +34,7 @@ class Discovered:
             self._add_awaited_workflows(guard, discovery, own)
         selected = [each for each in files if each.discoveries]
         for file in selected:
-            self._add(file.rule_of(WHOLE_RUN), file.standings.of_workflow())
+            self._add(file.rule_of(WHOLE_RUN), file.of_workflow())
         for file in selected:
             for job in (each for each in file.standings.job_names() if each not in file.named):
                 self._add(file.rule_of(job), file.standings.of_discovered(job))
