@@ -92,3 +92,19 @@ def test_wait_drops_an_obsolete_pass_when_the_head_cannot_be_read(
         status, "sleep", lambda _: monkeypatch.setattr(status, "read_guard", refuse)
     )
     assert "PASSED" not in call("wait", "--pr", str(pull.number), expect=code)
+
+
+def test_an_override_says_what_is_still_owed_and_can_include_it(call, github):
+    github.configure(one_line_plan(), ci=workflow("ci", {"test": {}, "publish": {"needs": "test"}}))
+    pull = github.open_pull_request()
+    pull.run().play(test="failure")
+    pr = "--pr", str(pull.number)
+    shown = call("status", *pr, expect=None)
+    assert shown.index("ci / test") < shown.index("ci / publish")
+
+    override = "override", *pr, "--job", "ci / test", "--reason", "known"
+    said = call(*override)
+    assert ("ci / publish" in said, "--kept-from-running" in said) == (True, True)
+    call("wait", *pr, expect=1)
+    assert "--kept-from-running" not in call(*override, "--kept-from-running")
+    call("wait", *pr)

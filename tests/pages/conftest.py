@@ -1,15 +1,39 @@
 import os
 import shutil
+from contextlib import closing
 
 import pytest
 
 from tests.pages.tab import Tab
+from tests.support.github import FakeGitHub
 from tests.support.served import served
+from tests.support.world import World
 
 
 @pytest.fixture
 def world(memory_world):
     return memory_world
+
+
+@pytest.fixture
+def hub():
+    with closing(FakeGitHub()) as github:
+        yield github
+
+
+@pytest.fixture
+def followed(hub):
+    """A world whose repository the GitHub App follows."""
+    world = World(**hub.settings())
+    hub.share_clock(world.clock)
+
+    def deliver(headers, body):
+        response = world.request("POST", "/api/github/webhook", headers=headers, data=body)
+        world.settle()
+        return response
+
+    hub.deliver = deliver
+    return world
 
 
 @pytest.fixture(scope="module")  # No longer, as a process can run only one Playwright at a time.

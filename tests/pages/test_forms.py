@@ -1,40 +1,18 @@
 """Who is offered which form, and what each does."""
 
 import re
-from contextlib import closing
 
 import pytest
 
 from presubmit_guard.settings import Mode
 from tests.pages.reading import get, in_order, words
 from tests.support import REPO, SHA
-from tests.support.github import PLAN_FILE, FakeGitHub, one_line_plan, workflow
+from tests.support.github import PLAN_FILE, one_line_plan, workflow
 from tests.support.tokens import bearer
 from tests.support.world import COMMIT, World
 from tests.web.browser import Browser, behind, open_world
 
 JOB = f"/status/job?repo={REPO}&sha={SHA}&name=a"
-
-
-@pytest.fixture
-def hub():
-    with closing(FakeGitHub()) as github:
-        yield github
-
-
-@pytest.fixture
-def followed(hub):
-    """A world whose repository the GitHub App follows."""
-    world = World(**hub.settings())
-    hub.share_clock(world.clock)
-
-    def deliver(headers, body):
-        response = world.request("POST", "/api/github/webhook", headers=headers, data=body)
-        world.settle()
-        return response
-
-    hub.deliver = deliver
-    return world
 
 
 def send(world, action, **fields):

@@ -92,7 +92,7 @@ def list_jobs(guard: PresubmitGuard, wanted: str) -> Jobs:
         {group: rows for group, rows in groups.items() if rows},
         {
             name: nearest.get(name)
-            for name in sorted(guard.unplanned)
+            for name in sorted({*guard.unplanned} - {*guard.failed_outside})
             if wanted in name.casefold() and nearest.get(name) not in misspellings
         },
     )
