@@ -11,6 +11,7 @@ from tests.simulation.api_verdict import (
     FAILURES,
     NO_LANE,
     ORDER,
+    UNFINISHED,
     Command,
     Job,
     Report,
@@ -140,10 +141,12 @@ class ApiSeed(Deployment):
             [[1, 2], [1, 2, None], ["r", "s"], ["r", "s", None], [1, 2, "r", "s", None]]
         )
         steps = rng.choice([[None], [None], [None, 1, 2]])
+        ends_in_time = rng.random() < 0.5
 
         def report(name, status, ref):
             start = EARLIER + rng.randrange(3) if isinstance(ref, str) else None
-            return Report(name, status, rng.choice(lanes), ref, start, ref and rng.choice(steps))
+            lane, step = rng.choice(lanes), ref and rng.choice(steps)
+            return Report(name, status, lane, ref, start, step, bool(step) and ends_in_time)
 
         reports = [report(name, "Succeeded", refs[0]) for name in names if rng.random() < 0.9]
         favourite = rng.choice(names)
@@ -188,6 +191,8 @@ class ApiSeed(Deployment):
             body["attempt"] = report.ref
         if report.step:
             body |= {"step_id": f"step {9 - report.step}", "start_time": EARLIER + report.step}
+        if report.ends_in_time and report.status not in UNFINISHED:
+            body["end_time"] = EARLIER + report.step
         try:
             self.post("report-job", job_name=report.job, status=report.status, **body)
         except Refused as refusal:

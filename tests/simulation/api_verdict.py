@@ -28,6 +28,7 @@ class Report(NamedTuple):
     ref: int | str | None = None  # An attempt number or a run id.
     run_start: int | None = None
     step: int | None = None  # A later step has a higher one.
+    ends_in_time: bool = False  # Whether this step ends before the next begins.
 
 
 class Command(NamedTuple):
@@ -149,14 +150,17 @@ def _is_copy(lane, of):
 
 
 def _status(parts):
-    """A retried step replaces the one before. Neither it nor a plain report hides the other's
-    failure, and a pass does not end a step that is still running."""
-    plain = [each.status for each in parts if not each.step]
-    steps = sorted((each.step, each.status) for each in parts if each.step)
-    last = [status for _, status in steps[-1:]]
-    if last and last[0] in UNFINISHED:
-        plain = [each for each in plain if each not in PASSES]
-    return max(plain + last, key=ORDER.index)
+    """A step replaces one that ended before it began. Nothing else hides a failure, and a pass
+    does not end a step that is still running."""
+    last_step = max(each.step or 0 for each in parts)
+    counting = [
+        each
+        for each in parts
+        if each.step in (None, last_step) or each.status in UNFINISHED or not each.ends_in_time
+    ]
+    if any(each.step and each.status in UNFINISHED for each in counting):
+        counting = [each for each in counting if each.status not in PASSES]
+    return max((each.status for each in counting), key=ORDER.index)
 
 
 def may_be_green(plan, jobs):

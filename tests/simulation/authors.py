@@ -4,6 +4,7 @@ Requests on one instance share their calls to a backend, so the process that mak
 acting for others. These wrappers note for whom, and change nothing.
 """
 
+from functools import partialmethod
 from typing import NamedTuple
 
 from greenlet import getcurrent
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from presubmit_guard.gate.writer import Writer
 from presubmit_guard.integrations.github.webhook import GitHubWebhook
 
-_edit, _parse = Writer.edit, GitHubWebhook.parse
+_parse = GitHubWebhook.parse
 
 
 class Change(NamedTuple):
@@ -22,11 +23,12 @@ class Change(NamedTuple):
 
 
 def note_authors(patch):
-    patch.setattr(Writer, "edit", _noting_edit)
+    for method in Writer.edit, Writer.edit_together:
+        patch.setattr(Writer, method.__name__, partialmethod(_noting_edit, method))
     patch.setattr(GitHubWebhook, "parse", _noting_parse)
 
 
-def _noting_edit(writer, commit, edits, *args, **kwargs):
+def _noting_edit(writer, edit, commit, edits, *args, **kwargs):
     author = getcurrent()
 
     def noting(change):
@@ -38,7 +40,7 @@ def _noting_edit(writer, commit, edits, *args, **kwargs):
         return apply
 
     edits = [(blank, noting(change)) for blank, change in edits]
-    return _edit(writer, commit, edits, *args, **kwargs)
+    return edit(writer, commit, edits, *args, **kwargs)
 
 
 def changes_behind(actor, record):
