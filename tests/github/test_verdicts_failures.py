@@ -98,3 +98,12 @@ def test_the_checks_title_does_not_count_consequences_as_failures(world, hub):
     assert shown(world, hub) == RED
     assert ("4" in re.findall(r"\d+", hub.title), "publish" in hub.title) == (False, False)
     assert hub.summary.index("ci / test") < hub.summary.index("publish-pypi")
+
+
+@IN_MEMORY
+def test_a_summary_job_is_shown_beneath_the_failure_that_it_repeats(world, hub):
+    jobs = {"test": {}, "green": alls_green("test"), "types": {}}
+    played(hub, jobs, test="failure", types="failure")
+    assert world.guard()["echoes"] == {"ci / test": ["ci / green"]}
+    test, green, types = (hub.summary.index(f"ci / {name}") for name in jobs)
+    assert test < green < types

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.pages.reading import get, in_order, words
+from tests.pages.reading import get, words
 from tests.pages.test_forms import send
 from tests.support.github import alls_green, one_line_plan, workflow
 

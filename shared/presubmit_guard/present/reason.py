@@ -48,7 +48,7 @@ def counts(guard: PresubmitGuard) -> str:
     text = ", ".join(f"{count} {words}" for count, words in parts if count)
     if not text or hold_up(guard):
         return reason(guard)
-    return _with_its_standing(guard, [f"{text}, of {len([*guard.required_jobs()])} required."])
+    return _with_its_standing(guard, [f"{text}, of {_required(guard)} required."])
 
 
 def hold_up(guard: PresubmitGuard) -> str | None:
@@ -98,13 +98,17 @@ def _of_troubles(guard: PresubmitGuard, found: Sequence[Trouble]) -> str:
     notes = [jobs[name].note for name in names]
     if notes[0] and all(notes):  # A note leads where it is the whole story.
         return f"{names[0]} {explain(notes[0], str)}"
-    required = sum(
-        not rule.allow_failure and (not rule.is_workflow or job.state.is_failure)
-        for rule, job in guard.each_job()
-    )
     kept = sum(len(each.kept_from_running) for each in found)
     consequence = f", and {kept} more could not run" if kept and own else ""
-    return f"{len(names)} of {required} required jobs failed{consequence}"
+    return f"{len(names)} of {_required(guard)} required jobs failed{consequence}"
+
+
+def _required(guard: PresubmitGuard) -> int:
+    """Once a workflow's runs are over, only its jobs are counted."""
+    return sum(
+        not rule.allow_failure and not (rule.is_workflow and job.state is JobState.PASSED)
+        for rule, job in guard.each_job()
+    )
 
 
 def _of_jobs(guard: PresubmitGuard) -> list[str]:

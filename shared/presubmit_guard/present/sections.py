@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from presubmit_guard.present.view import Failure, GuardView
 from presubmit_guard.present.words import HINTS, STATES, Quote
@@ -74,15 +73,13 @@ def _failures(
         if kept:
             beneath.append(f"Kept from running: {name_some(kept, _KEPT_NAMED, quote)}")
         if kept and kept[0] in notes:
-            beneath[-1] += f". The first {notes[kept[0]]}."
+            beneath[-1] += f". {'The first' if kept[1:] else 'It'} {notes[kept[0]]}."
+        if echoes := view.echoes.get(name):
+            named = name_some(echoes, _KEPT_NAMED, quote)
+            beneath.append(f"Summary jobs that only repeat this: {named}")
         outside = "is excused, but not what needs it" if name in statuses else "failed"
         text = f"{quote(name)} {words.get(name, outside)}"
         return Line(text, failure.url, notes.get(name, ""), beneath)
 
     # Failures that no hint explains come first, as they are the likeliest to be the change's.
-    lines = [line(each) for each in sorted(view.failures, key=lambda each: each.job_name in hints)]
-    shown = {name for each in view.failures for name in (each.job_name, *each.kept_from_running)}
-    if summaries := [name for name in view.failed if name not in shown]:
-        echo = f"Summary jobs that only repeat this: {name_some(summaries, _KEPT_NAMED, quote)}"
-        lines[-1:] = [replace(each, beneath=[*each.beneath, echo]) for each in lines[-1:]]
-    return lines
+    return [line(each) for each in sorted(view.failures, key=lambda each: each.job_name in hints)]

@@ -83,6 +83,7 @@ class GuardView(Struct, frozen=True, kw_only=True):
     hints: Sequence[Hint]
     gate_changes: Sequence[GateChangeView] = ()  # Those that await acceptance.
     failures: Sequence[Failure] = ()
+    echoes: Mapping[str, Sequence[str]] = {}  # The summary jobs that repeat each failure.
     passed_on_retry: Mapping[str, int] = {}  # With the attempt that passed.
     not_counted: Sequence[str] = ()  # What has failed on the commit without affecting the verdict.
     post_merge: bool = False  # There is no guard, and these are the commit's tasks.
@@ -138,6 +139,7 @@ def view_guard(
         hints=hints,
         gate_changes=[GateChangeView(c.id, c.lines, c.unlisted) for c in guard.plan.unaccepted],
         failures=[Failure(each.name, each.url, each.kept_from_running) for each in found],
+        echoes={each.name: each.echoed_by for each in found if each.echoed_by},
         passed_on_retry={
             name: job.attempt
             for name, job in required
