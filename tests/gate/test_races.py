@@ -9,6 +9,7 @@ from presubmit_guard.gate.wakeups import PACE_MS
 from presubmit_guard.local.memory import MemoryStore
 from presubmit_guard.rules.model.job import Job
 from presubmit_guard.storage.records import record_id
+from presubmit_guard.storage.store import FORMAT
 from tests.support.world import COMMIT, Died, FakeClock, Hooked, World
 
 
@@ -22,7 +23,7 @@ def test_a_report_touches_its_job_alone_and_a_burst_sends_one_message(world):
 
 @pytest.mark.parametrize("redis", ["forgets", "rolls back"])
 def test_a_wrong_guess_at_a_job_costs_one_read_and_loses_nothing(world, redis):
-    key = f"presubmit_record:2:{record_id(COMMIT, Job('a'))}"
+    key = f"presubmit_record:{FORMAT}:{record_id(COMMIT, Job('a'))}"
     world.report("a", "queued")
     [old] = world.cache.get([key])
     assert world.cost(lambda: world.report("a", "failure"))["reads"] == 0

@@ -92,8 +92,8 @@ def test_github_is_asked_before_a_job_times_out(world, hub, down):
     assert "failure" not in hub.ever_shown()
 
 
-def test_a_real_timeout_turns_the_check_red(world, hub):
-    world.plan("ci / a")
+def test_the_plans_timeout_turns_the_check_red(world, hub):
+    world.plan({"name": "ci / a", "timeout_minutes": 360})
     ci_run(hub, ["a"]).begin("a")
     world.tick()
     assert (hub.state, "- ` ci / a ` timed out" in hub.summary) == ("failure", True)

@@ -43,6 +43,8 @@ def outcomes(run):
         (SUMMARY, "failure", {"a": "failure", "b": "skipped"}, {"a": "failed", "b": "echo"}),
         (SUMMARY, "failure", {"a": "success", "b": "failure"}, {"a": "passed", "b": "failed"}),
         (CHAIN, "failure", {"a": "failure", "b": "failure"}, {"a": "failed", "b": "failed"}),
+        (SUMMARY, "failure", {"a": "failure", "b": "success"}, {"a": "failed", "b": "passed"}),
+        (SUMMARY, "cancelled", {"a": "cancelled", "b": "success"}, {"a": "failed", "b": "echo"}),
         # Owed.
         (CHAIN, "failure", {"a": "failure", "b": "skipped"}, {"a": "failed", "b": "owed"}),
         (None, "failure", {"a": "failure", "b": "skipped"}, {"a": "failed", "b": "owed"}),
@@ -85,6 +87,8 @@ def test_each_job_gets_the_first_outcome_that_fits(jobs, conclusion, listed, exp
         ({}, "g", run_of(2, None, at=11), "failed"),
         ({}, "g", run_of(2, "success", at=6, until=9), "failed"),
         ({"timeout-minutes": 10}, "g", run_of(2, None, at=10), "failed"),
+        ({"timeout-minutes": "${{ vars.limit }}"}, "g", run_of(2, None, at=10), "owed"),
+        ({"timeout-minutes": "${{ vars.limit }}"}, "g", run_of(2, None, at=8), "failed"),
     ],
     ids=[
         "a new run",
@@ -96,6 +100,8 @@ def test_each_job_gets_the_first_outcome_that_fits(jobs, conclusion, listed, exp
         "one from afterwards",
         "one that had ended",
         "it had reached its limit",
+        "an unknown limit, and a run from just then",
+        "an unknown limit, and a run from two minutes before",
     ],
 )
 def test_whether_a_job_that_was_cancelled_at_minute_10_was_displaced(job, group, other, expected):

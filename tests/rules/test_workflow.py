@@ -66,7 +66,8 @@ def test_skip_clears_lets_a_later_skip_clear_it(jobs, name):
         (A, "a", run_of(2, None, at=2), {"a": "running"}, False),
         (A, "a", run_of(2, "cancelled", at=2), {"a": "unstarted"}, False),
         (MATRIX, "a", LATER, {"a (1)": "success", "a (2)": "success"}, True),
-        (CALL, "a / y", ON_PUSH, {"a / x": "success", "a / y": "skipped"}, True),
+        (CALL, "a", ON_PUSH, {"a / x": "success", "a / y": "skipped"}, True),
+        (CALL, "a / y", LATER, {"a / x": "success", "a / y": "skipped"}, False),
         # By a newer run of its lane that would have skipped it in any case.
         (A, "a", LATER, {"a": "skipped"}, True),
         (MATRIX, "a (1)", LATER, {"a": "skipped"}, True),
@@ -82,6 +83,8 @@ def test_skip_clears_lets_a_later_skip_clear_it(jobs, name):
             False,
         ),
         ({"b": BY_ACTION, "a": {"needs": "b"}}, "a", LATER, {"b": "success", "a": "skipped"}, True),
+        ({"a": {"if": "github.event.action == 'closed'"}}, "a", LATER, {"a": "skipped"}, True),
+        ({"a": {"if": "github.event.action != 'closed'"}}, "a", LATER, {"a": "skipped"}, False),
         (BY_ACTOR, "a", LATER, {"a": "skipped"}, True),
         (BY_ACTOR, "a", run_of(2, "success", at=2, actor="bot"), {"a": "skipped"}, False),
         (BY_DRAFT, "a", LATER, {"a": "skipped"}, True),

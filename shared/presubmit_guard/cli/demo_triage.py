@@ -52,8 +52,8 @@ class Triage:
         self._run(
             status,
             ["--pr", str(_PR)],
-            f"Failed (3):\n  - {_OWN}\n  - {_FLAKY}\n      Flaky: ",
-            f"  - {_BROKEN}\n      Broken on the base: ",
+            f"Failed (3):\n  - {_OWN} failed\n  - {_FLAKY} failed\n      Flaky: ",
+            f"  - {_BROKEN} failed\n      Broken on the base: ",
             f"on main since {culprit.sha[:10]}\n",
         )
         self._say("The sheriff finds the commit that broke main, and quarantines two jobs.")

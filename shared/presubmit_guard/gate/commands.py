@@ -23,7 +23,7 @@ from presubmit_guard.rules.model.job import Job, Override
 from presubmit_guard.rules.model.plan import JobRule
 from presubmit_guard.rules.model.progress import JobProgress, JobState
 from presubmit_guard.rules.model.run import Record
-from presubmit_guard.rules.recording import with_override, with_rerun
+from presubmit_guard.rules.recording import with_override, with_rerun, with_wider_override
 from presubmit_guard.rules.text import cut, normal
 from presubmit_guard.rules.verdict.facts import Facts
 from presubmit_guard.rules.verdict.requests import (
@@ -31,6 +31,7 @@ from presubmit_guard.rules.verdict.requests import (
     check_not_obsolete,
     kept_from_running,
     next_attempt,
+    overridden_beside,
     override_of,
     planned,
     pull_for_the_queue,
@@ -156,6 +157,8 @@ class Commands:
             if not requests:
                 name = chosen[0][0].name
                 raise Conflict("job_name", f'"{name}" has used all {limits.ATTEMPTS} attempts')
+            for name, keys in overridden_beside(guard, facts, [r for r, _ in chosen]).items():
+                changes[name] = partial(with_wider_override, keys=keys)
             return requests, changes
 
         requests, written = self._change_jobs(commit, decide)

@@ -33,6 +33,7 @@ class _File(Struct):
     jobs: dict[str, WrittenJob]
     name: str | None = None
     concurrency: object = None
+    env: object = None
 
 
 class WorkflowFile(Struct, frozen=True):
@@ -51,7 +52,7 @@ def _interpret(content: object) -> WorkflowFile:
     events = file.on if isinstance(file.on, dict) else dict.fromkeys(_listed(file.on))
     on = {event: _trigger(f"on.{event}", filters) for event, filters in events.items()}
     name = normal(file.name) if file.name else None
-    return WorkflowFile(name, on, outline(file.jobs, bool(file.concurrency), on))
+    return WorkflowFile(name, on, outline(file.jobs, bool(file.concurrency), on, file.env))
 
 
 def _trigger(field: str, filters: object) -> Trigger:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec import Struct
 
 from presubmit_guard.present.view import Failure, GuardView
-from presubmit_guard.present.words import HINTS, STATES, Quote
+from presubmit_guard.present.words import HINTS, SKIPPED, STATES, Quote
 from presubmit_guard.rules.model.progress import JobState
 from presubmit_guard.rules.text import name_some, web_link
 
@@ -64,6 +64,7 @@ def _failures(
 ) -> list[Line]:
     statuses = {name: status for stage in view.stages for name, status in stage.jobs.items()}
     words = {name: statuses[name].lower() for name in view.failed}
+    words |= dict.fromkeys(view.skipped, SKIPPED)
     words |= dict.fromkeys(view.timed_out, STATES[JobState.TIMED_OUT])
     words |= dict.fromkeys(view.never_started, STATES[JobState.NEVER_STARTED])
 

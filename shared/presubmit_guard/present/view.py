@@ -9,7 +9,7 @@ from msgspec import Struct
 from presubmit_guard.insights.hint import Hint
 from presubmit_guard.present.failures import troubles
 from presubmit_guard.present.reason import jobs_in, reason
-from presubmit_guard.present.words import IN_QUOTES, Quote, describe, explain
+from presubmit_guard.present.words import IN_QUOTES, Quote, describe, explain, fails_as_a_skip
 from presubmit_guard.rules.model.guard import (
     PresubmitGuard,
     StageState,
@@ -83,6 +83,7 @@ class GuardView(Struct, frozen=True, kw_only=True):
     hints: Sequence[Hint]
     gate_changes: Sequence[GateChangeView] = ()  # Those that await acceptance.
     failures: Sequence[Failure] = ()
+    skipped: Sequence[str] = ()  # Those of `failed` that only lack `allow_skip`.
     echoes: Mapping[str, Sequence[str]] = {}  # The summary jobs that repeat each failure.
     passed_on_retry: Mapping[str, int] = {}  # With the attempt that passed.
     not_counted: Sequence[str] = ()  # What has failed on the commit without affecting the verdict.
@@ -139,11 +140,13 @@ def view_guard(
         hints=hints,
         gate_changes=[GateChangeView(c.id, c.lines, c.unlisted) for c in guard.plan.unaccepted],
         failures=[Failure(each.name, each.url, each.kept_from_running) for each in found],
+        skipped=[name for name, job in required if fails_as_a_skip(job)],
         echoes={each.name: each.echoed_by for each in found if each.echoed_by},
         passed_on_retry={
-            name: job.attempt
-            for name, job in required
+            rule.name: job.attempt
+            for rule, job in guard.each_job()
             if job.attempt > 1 and job.state is JobState.PASSED
+            if not (rule.allow_failure or rule.is_workflow)
         },
         not_counted=[name for name in (*guard.failed_outside, *optional) if name not in causes],
     )

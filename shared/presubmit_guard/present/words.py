@@ -17,6 +17,7 @@ STATES = {
     JobState.TIMED_OUT: "timed out",
     JobState.NEVER_STARTED: "never started",
 }
+SKIPPED = "was skipped, which passes only with allow_skip"
 HINTS = {HintKind.BROKEN_ON_BASE: "Broken on the base", HintKind.FLAKY: "Flaky"}
 
 # Each follows a job's name. `{}` stands for the note's detail.
@@ -65,6 +66,8 @@ _NOTES = {
     Why.SKIP_CI: "never started, as the commit says [skip ci]: push one that does not",
     Why.SKIPPED_AS_DRAFT: "must really run, as the draft skipped every job: push again, or add "
     "ready_for_review to a trigger",
+    Why.SKIPPED_FOR_EVENT: "must run again, as only an event such as a label started it, and that "
+    "skips some jobs: push, or close and reopen the pull request",
     Why.UNREADABLE: "did not run, so the change is not tested: {}. Mend that, or override this",
     Why.UNTESTED: "did not run for files that it is meant for, so the change is not tested: start "
     "it by a push, or override this",
@@ -101,6 +104,10 @@ def explain(note: Note, quote: Quote = IN_QUOTES) -> str:
     return _NOTES[note.why].format(detail)
 
 
+def fails_as_a_skip(job: JobProgress) -> bool:
+    return job.state is JobState.FAILED and job.status is Status.SKIPPED and not job.note
+
+
 def why(rule: JobRule, job: JobProgress) -> str:
     """A sentence for what the job's state alone does not explain, if anything."""
     if job.state is JobState.OVERRIDDEN and job.override:
@@ -114,8 +121,8 @@ def why(rule: JobRule, job: JobProgress) -> str:
         minutes = rule.patience_ms(job.wait) / 60_000
         verb = "finish" if job.state is JobState.TIMED_OUT else "start"
         return f"It did not {verb} within its {minutes:g} minute{'s' * (minutes != 1)}."
-    if job.state is JobState.FAILED and job.status is Status.SKIPPED:
-        return "It was skipped, which passes only with allow_skip."
+    if fails_as_a_skip(job):
+        return f"It {SKIPPED}."
     return f"Attempt {job.attempt} has been asked for." if job.awaits_rerun else ""
 
 

@@ -119,6 +119,12 @@ def with_override(job: Job, override: Override) -> Job:
     return replace(job, overrides=(*job.overrides, override)[-limits.ATTEMPTS :])
 
 
+def with_wider_override(job: Job, keys: Iterable[int]) -> Job:
+    *earlier, last = job.overrides
+    wider = replace(last, covers=tuple(dict.fromkeys((*last.covers, *keys))))
+    return replace(job, overrides=(*earlier, wider))
+
+
 def first_unrepeatable(reports: Iterable[tuple[Hashable, bool]]) -> int | None:
     """Takes each report of a batch as its job and lane, and whether it names an attempt or a run.
 

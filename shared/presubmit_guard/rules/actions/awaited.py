@@ -16,7 +16,7 @@ from presubmit_guard.rules.model.outline import Outline, OutlinedJob
 from presubmit_guard.rules.model.plan import Discovery, Expectation, JobRule, Likelihood, Options
 from presubmit_guard.rules.model.proposal import Proposal
 from presubmit_guard.rules.model.run import Phase, Run, job_name
-from presubmit_guard.rules.model.standing import Outcome, Standing, Wait, awaited
+from presubmit_guard.rules.model.standing import Standing, Wait, awaited
 
 ANY_WORKFLOW = "any workflow"
 _WAITS = {
@@ -126,21 +126,3 @@ def is_optional(title: str, file: Outline, options: Sequence[Options]) -> bool:
         return with_options(JobRule(job_name(title, name)), options).allow_failure
 
     return bool(file.jobs) and all(map(may_fail, file.jobs))
-
-
-def skipped_as_a_draft(runs: Sequence[JudgedRun]) -> set[str]:
-    """The jobs that only a draft's run has skipped, perhaps for being a draft. A re-run would see
-    the draft again, so only a new run can test them."""
-    own = [each for each in runs if each.run.event == PULL_REQUEST]
-    if not all(each.may_be_of_a_draft for each in own):
-        return set()
-    skips = [
-        skip
-        for run in own
-        for skip in run.results
-        if skip.outcome is Outcome.SKIPPED and skip.places and not run.is_ruled_out(skip)
-        if any(job.follows_draft for job in run.skipped_with(skip))
-    ]
-    ran = {each.name for run in runs for each in run.results if each.really_ran} if skips else ()
-    places = {at for run in own for name in ran for at in run.places.of(name)}
-    return {each.name for each in skips if each.places.isdisjoint(places)}

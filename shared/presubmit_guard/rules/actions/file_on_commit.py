@@ -3,9 +3,16 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property, reduce
 
-from presubmit_guard.rules.actions.awaited import Started, is_optional, skipped_as_a_draft
+from msgspec.structs import replace
+
+from presubmit_guard.rules.actions.awaited import Started, is_optional
 from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun
 from presubmit_guard.rules.actions.scope import Scope
+from presubmit_guard.rules.actions.skips import (
+    has_skipped_everything,
+    skipped_as_a_draft,
+    skipped_for_the_event,
+)
 from presubmit_guard.rules.actions.standings import Standings
 from presubmit_guard.rules.actions.triggers import PULL_REQUEST
 from presubmit_guard.rules.actions.workflow import Workflow
@@ -48,7 +55,7 @@ class FileOnCommit:
             for each in discovery.expectations
             if each.path == self.path and each.likelihood > Likelihood.POSSIBLE
         ]
-        is_expected = bool(named or expected)
+        self._is_expected = bool(named or expected)
         self.runs = [
             JudgedRun(
                 run,
@@ -56,11 +63,14 @@ class FileOnCommit:
                 guard.plan.file_of(run),
                 scope.context_of(run),
                 runs,
-                is_expected,
+                self._is_expected,
                 scope.may_be_of_a_draft(run),
             )
             for run in self.started.counting
         ]
+        if any(each.restarted_by for each, _ in expected):
+            tried = [each.run for each in self.runs if not has_skipped_everything(each)]
+            self.started = replace(self.started, counting=tried)
         ready_at = max((p.ready_at for each, p in expected if p and each.on_ready), default=0)
         workflow = Workflow(self.runs, scope.has_had_two_bases, ready_at)
         self.standings = Standings(workflow, self.rule_of, self.has_entry, scope)
@@ -84,14 +94,13 @@ class FileOnCommit:
         return reduce(stricter, (with_options(plain, options) for options in self._options))
 
     def of_workflow(self) -> list[Standing]:
-        untested = (self.rule_of(job) for job in self._skipped_as_a_draft)
-        is_untested = not all(rule.allow_failure for rule in untested)
-        return self.standings.of_workflow() + [self._awaiting_ready()] * is_untested
+        needed = (s for job, s in self._untested.items() if not self.rule_of(job).allow_failure)
+        return self.standings.of_workflow() + [*needed][:1]
 
     def of_named(self, job: str) -> list[Standing]:
         found = self.standings.of_named(job, len(self.named[job]))
-        if found and all(each.name_in_run in self._skipped_as_a_draft for each in found):
-            return [self._awaiting_ready()]
+        if found and all(each.name_in_run in self._untested for each in found):
+            return [self._untested[found[0].name_in_run]]
         if lack := self.started.unmet(self.path, [PULL_REQUEST]):
             has_passed = any(each.outcome is Outcome.PASSED for each in found)
             if lack.wait is Wait.RESTART or self.started.for_earlier_bases or not has_passed:
@@ -102,14 +111,21 @@ class FileOnCommit:
         return found
 
     @cached_property
-    def _skipped_as_a_draft(self) -> set[str]:
-        return skipped_as_a_draft(self.runs)
+    def _untested(self) -> dict[str, Standing]:
+        """The jobs whose skips prove nothing, each awaiting a new run."""
 
-    def _awaiting_ready(self) -> Standing:
-        lane = Lane(ACTIONS, self.path, PULL_REQUEST)
+        def awaiting(wait: Wait, why: Why) -> Standing:
+            if self.started.unapproved:
+                wait, why = Wait.PERSON, Why.APPROVAL
+            return awaited(Lane(ACTIONS, self.path, PULL_REQUEST), wait, Note(why))
+
+        for_the_event = skipped_for_the_event(self.runs) if self._is_expected else ()
+        found = dict.fromkeys(for_the_event, awaiting(Wait.RESTART, Why.SKIPPED_FOR_EVENT))
         if self._is_a_draft:
-            return awaited(lane, Wait.PERSON, Note(Why.DRAFT))
-        return awaited(lane, Wait.RESTART, Note(Why.DRAFT_SKIPPED_A_JOB))
+            ready = awaiting(Wait.PERSON, Why.DRAFT)
+        else:
+            ready = awaiting(Wait.RESTART, Why.DRAFT_SKIPPED_A_JOB)
+        return found | dict.fromkeys(skipped_as_a_draft(self.runs), ready)
 
 
 def workflow_rule(name: str, allow_failure: bool = False) -> JobRule:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 
-from presubmit_guard.rules.model.run import Run, RunExecution, RunJob
+from presubmit_guard.rules.model.run import Phase, Run, RunExecution, RunJob
 from presubmit_guard.rules.model.status import Status
 
 
@@ -40,8 +40,10 @@ def retries_spent(run: Run, job: RunJob | None, before: int) -> int:
         statuses[each.attempt].append(each.status if is_own else Status.SKIPPED)
 
     def was_spent(attempt: int) -> bool:
-        own = statuses[attempt]
-        return not own or any(each.went_wrong or not each.is_final for each in own)
+        own, told = statuses[attempt], run.attempt(attempt)
+        if not own:  # Approving a fork's run begins a new attempt.
+            return not (told and told.phase is Phase.AWAITING_APPROVAL)
+        return any(each.went_wrong or not each.is_final for each in own)
 
     return sum(map(was_spent, range(1, before)))
 

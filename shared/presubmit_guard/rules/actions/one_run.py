@@ -19,6 +19,7 @@ WHOLE_RUN = ""
 """The name of a result that is the run's own, and no job's."""
 
 _DISPLACING_MS = 5 * 60_000
+_SHORTEST_TIMEOUT_MS = 60_000
 _TIMEOUT_SLACK_MS = 5000  # GitHub's timer starts a moment before the job's `started_at`.
 
 
@@ -53,7 +54,7 @@ class JudgedRun:
         may_be_of_a_draft: bool = False,
     ) -> None:
         """`file` is the one that GitHub used, and `others` are all the runs of that file."""
-        self.run, self.jobs, self.file = run, jobs, file
+        self.run, self.jobs, self.file, self.context = run, jobs, file, context
         self.may_be_of_a_draft = may_be_of_a_draft
         self.places = Places(file)
         self.conclusion = run.latest.conclusion
@@ -104,11 +105,15 @@ class JudgedRun:
         """Whether a concurrency group cancelled this run in favour of the other."""
         if self.conclusion is not Status.CANCELLED or not self.file.may_displace:
             return False
-        ends = (e.listed.ended for e in self.results if e.listed and e.status is Status.CANCELLED)
+        stopped = [each for each in self.results if each.status is Status.CANCELLED]
+        ends = (each.listed.ended for each in stopped if each.listed)
         cancelled = min(filter(None, ends), default=self.run.latest.updated)
         was_open = other.latest.phase < Phase.ENDED or other.latest.updated >= cancelled
         ages = cancelled - other.created, cancelled - other.latest.started
-        is_new = any(0 <= age <= _DISPLACING_MS for age in ages)
+        # A job whose limit cannot be told may have reached it, unless it was stopped at once.
+        is_timed = all(j.timeout_ms for e in stopped if e.began for j in self.outlines(e))
+        longest = _DISPLACING_MS if is_timed else _SHORTEST_TIMEOUT_MS
+        is_new = any(0 <= age <= longest for age in ages)
         return other.id != self.run.id and was_open and is_new
 
     def _judge(self, owes_unlisted_jobs: bool) -> None:
@@ -127,6 +132,9 @@ class JudgedRun:
             job.outcome, job.why = self._outcome(job, failed_legs(job.places))
             if job.why is Why.FAIL_FAST:
                 job.needed = failed_legs(job.places)
+        for job in self.results if wrong else ():
+            if job.outcome is Outcome.PASSED and (unfinished := self._unfinished_behind(job)):
+                job.outcome, job.why, job.needed = Outcome.ECHO, Why.ECHO, unfinished
         has_failed = went_wrong and self.conclusion is not Status.CANCELLED
         if has_failed and not any(each.outcome is Outcome.FAILED for each in self.results):
             status, why = Status.INFRA_FAILURE, Why.RUN_FAILED
@@ -160,9 +168,18 @@ class JudgedRun:
             return Outcome.OWED, Why.BLOCKED if job.needed else Why.NEVER_RAN
         return Outcome.FAILED, None  # It was cancelled by hand.
 
+    def _unfinished_behind(self, job: Result) -> list[Result]:
+        """A summary job may forgive a failure, but cannot vouch for a job that never finished."""
+        outlines = self.outlines(job)
+        if not all(each.is_summary for each in outlines):
+            return []
+        needs = {at for each in outlines for at in each.needs or ()}
+        behind = (e for e in self.results if e.places & needs and e.outcome >= Outcome.OWED)
+        return [each for each in behind if not each.status.is_failure]
+
     def _never_created(self) -> list[Result]:
         """The jobs of the file that the run does not list, as if cancelled before they began."""
-        places = set(self.unlisted)
+        places = {at for at in self.unlisted if not self._may_be_newer(self.file.jobs[at])}
         statuses = {each.status for each in self.results}
         if self.conclusion is Status.CANCELLED and Status.CANCELLED not in statuses:
             # It was stopped between two jobs. A called workflow's appear only one by one.
@@ -174,6 +191,13 @@ class JudgedRun:
             Result(name=name, places=frozenset([at]), status=Status.CANCELLED)
             for at, name in names.items()
         ]
+
+    def _may_be_newer(self, job: OutlinedJob) -> bool:
+        """Whether the base may have added it since. A run lists each plain job unless stopped."""
+        if self.conclusion is Status.CANCELLED or job.is_matrix or job.calls_a_workflow:
+            return False
+        own = self.run.outline.jobs
+        return bool(own) and all(each.name != job.name for each in own)
 
     def is_ruled_out(self, job: Result) -> bool:
         return bool(job.places) and job.places <= self._cannot_run and not job.began

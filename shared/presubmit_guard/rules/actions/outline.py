@@ -21,7 +21,8 @@ from presubmit_guard.rules.text import normal
 _DEFAULT_TIMEOUT_MINUTES = "360"
 _STATUS_FUNCTION = re.compile(r"\b(?:always|cancelled|failure|success) *+\(")
 # Labels and the title are not among these: they are the same for any run that starts now.
-_EVENT = re.compile(r"github\.event\.(?:action|label|changes)\b")
+# Nor is a job that only closing starts: the pull request is open.
+_EVENT = re.compile(r"github\.event\.(?:action(?! *+== *+'closed')|label|changes)\b")
 _DRAFT = re.compile(r"github\.event\.pull_request\.draft\b")
 _ACTOR = re.compile(r"github\.(?:actor|triggering_actor|event\.sender)")
 _RESULTS = re.compile(r"tojson\( *+needs *+\)|needs(?:\.[\w*-]{1,100}+|\[.{1,100}?\])\.result\b")
@@ -48,15 +49,21 @@ class WrittenJob(Struct, rename="kebab"):
     steps: object = None
 
 
-def outline(jobs: Mapping[str, WrittenJob], has_concurrency: bool, on: Triggers) -> Outline:
+def outline(
+    jobs: Mapping[str, WrittenJob], has_concurrency: bool, on: Triggers, env: object
+) -> Outline:
     """Raises `BadInput` if a job needs one that is not there. Past the limits, it has no jobs."""
     written, direct = list(jobs.values()), _direct_needs(jobs)
     only_when_closed = tuple(event for event, each in on.items() if each.types == ("closed",))
     if len(jobs) > limits.JOBS_IN_WORKFLOW or (needs := all_needs(direct)) is None:
         return Outline(only_when_closed=only_when_closed)
     bodies = [_text((job.steps, job.outputs, job.env, job.inputs)) for job in written]
-    tell_the_event = {at for at, body in enumerate(bodies) if _EVENT.search(body)}
-    tell_the_draft = {at for at, body in enumerate(bodies) if _DRAFT.search(body)}
+
+    def reading(pattern: re.Pattern[str]) -> set[int]:
+        is_in_env = pattern.search(_text(env))
+        return {at for at, body in enumerate(bodies) if is_in_env or pattern.search(body)}
+
+    tell_the_event, tell_the_draft = reading(_EVENT), reading(_DRAFT)
     outlined = tuple(
         _outline_job(id, job, own, tell_the_event, tell_the_draft)
         for id, job, own in zip(jobs, written, needs, strict=True)

@@ -153,8 +153,9 @@ class Standings:
         for cause in (each for each in summary.needed if each.outcome is not Outcome.ECHO):
             rule = self._rule_of(cause.name)
             for each in self._troubles([(run, cause)]):
+                status = each.status if summary.status.always_passes else summary.status
                 each = replace(
-                    each, echoes=rule.name, status=summary.status, note=Note(Why.ECHO, rule.name)
+                    each, echoes=rule.name, status=status, note=Note(Why.ECHO, rule.name)
                 )
                 if rule.allow_failure:
                     yield replace(each, outcome=Outcome.PASSED, status=Status.NEUTRAL)
@@ -182,7 +183,7 @@ class Standings:
             )
             for each in lane
         )
-        wait, causes = self._wait(judged, result), self._causes(run, result)
+        wait, causes = self._wait(judged, result), self._causes(judged, result)
         note = Note(result.why, next(iter(causes), "")) if result.why else None
         has_failed = result.outcome is Outcome.FAILED
         # A cancelled job whose limit cannot be told may have reached it.
@@ -219,13 +220,14 @@ class Standings:
             return Wait.REPORT
         return Wait.RUNNER if result.listed else Wait.RUN
 
-    def _causes(self, run: Run, result: Result) -> dict[str, str | None]:
+    def _causes(self, run: JudgedRun, result: Result) -> dict[str, str | None]:
         """The failures that kept an owed job from running, or else the first jobs to be stopped."""
         needed = result.needed if result.outcome is Outcome.OWED else ()
         roots = [each for each in needed if each.outcome is Outcome.FAILED] or [
             each for each in needed if each.outcome is Outcome.OWED and not each.needed
         ]
-        return {self._rule_of(each.name).name: _url(run, each) for each in roots[:_MOST_CAUSES]}
+        standing = (e for e in roots[:_MOST_CAUSES] if self._workflow.stands(run, e, False))
+        return {self._rule_of(each.name).name: _url(run.run, each) for each in standing}
 
 
 # What went wrong and does not count: a failure with `continue-on-error`, and the cancellation of a

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 
 from presubmit_guard.rules.actions.names import Pattern
 from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun, Result
+from presubmit_guard.rules.actions.skips import follows_its_start
 from presubmit_guard.rules.model.outline import OutlinedJob
 from presubmit_guard.rules.model.run import Phase, as_listed
 from presubmit_guard.rules.model.standing import Outcome
@@ -78,7 +79,7 @@ def clears(later: JudgedRun, run: JudgedRun, failure: Result, skip_clears: bool)
 def pays(other: JudgedRun, run: JudgedRun, debt: Result) -> bool:
     """Rule 3. A skip pays too, if it is newer and the job would have been skipped in any case."""
     if debt.name == WHOLE_RUN:
-        return other.really_ran and WHOLE_RUN not in other.by_name
+        return _all_ran(other.results)
     if _all_ran(other.by_name.get(debt.name, ())):
         return True
     places = other.places.of(debt.name)
@@ -86,8 +87,10 @@ def pays(other: JudgedRun, run: JudgedRun, debt: Result) -> bool:
     skips = [each for each in same if each.outcome is Outcome.SKIPPED]
     if not all(each.outcome is Outcome.SKIPPED or _all_ran([each]) for each in same):
         return False
-    # A workflow that was called has run, even if it skipped some of its jobs.
     is_a_call = bool(places) and all(other.file.jobs[at].calls_a_workflow for at in places)
+    if is_a_call and debt.began and any(each.name == debt.name for each in skips):
+        return False  # One run began it and the other did not, by an `if` that we cannot read.
+    # A workflow that was called has run, even if it skipped some of its jobs.
     if len(skips) < len(same) and (is_a_call or not skips):
         return True
     is_newer = other.run.id > run.run.id or (
@@ -97,7 +100,7 @@ def pays(other: JudgedRun, run: JudgedRun, debt: Result) -> bool:
         return False
     if not same:  # The job has left the file, or GitHub would have listed it.
         return other.conclusion is Status.SUCCEEDED
-    return not any(_follows_its_start(skip, other, run.run.actor) for skip in skips)
+    return not any(follows_its_start(skip, other, run.run.actor) for skip in skips)
 
 
 def results_for(name: str, run: JudgedRun) -> Sequence[Result]:
@@ -117,13 +120,3 @@ def results_for(name: str, run: JudgedRun) -> Sequence[Result]:
 
 def _all_ran(results: Sequence[Result]) -> bool:
     return bool(results) and all(e.really_ran or e.outcome is Outcome.ECHO for e in results)
-
-
-def _follows_its_start(skip: Result, run: JudgedRun, other_actor: str) -> bool:
-    """Whether it may have been skipped only because of what started this run, or who."""
-    return any(
-        job.follows_event
-        or (job.follows_actor and run.run.actor != other_actor)
-        or (job.follows_draft and run.may_be_of_a_draft)
-        for job in run.skipped_with(skip)
-    )

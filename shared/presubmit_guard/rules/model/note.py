@@ -45,6 +45,7 @@ class Why(StrEnum):
     RETARGETED = "retargeted"
     SKIP_CI = "skip ci"
     SKIPPED_AS_DRAFT = "skipped as draft"
+    SKIPPED_FOR_EVENT = "skipped for event"
     TWO_BASES = "two bases"
     UNREADABLE = "unreadable"
     UNTESTED = "untested"

@@ -109,7 +109,8 @@ def _worst(
         new, deciding = max(zip(weighed, standings, strict=True), key=_badness)
         passed_elsewhere = any(each.status.always_passes for each in standings)
         if new.state is JobState.FAILED and passed_elsewhere and not new.note:
-            new = replace(new, note=Note(Why.OTHER_LANE, str(deciding.lane)))
+            lane = deciding.lane.event if deciding.run_id else str(deciding.lane)
+            new = replace(new, note=Note(Why.OTHER_LANE, lane))
     if new.awaits_rerun and new.attempt > old.requested:
         reported = (each.key for each in standings if not (each.run_id or each is UNHEARD))
         retries = replace(retries, known=tuple(reported))

@@ -10,11 +10,12 @@ from presubmit_guard.rules import limits
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.job import Override, Rerun, key_of
 from presubmit_guard.rules.model.plan import JobRule
-from presubmit_guard.rules.model.progress import JobProgress
-from presubmit_guard.rules.model.run import attempt_ref
+from presubmit_guard.rules.model.progress import JobProgress, JobState
+from presubmit_guard.rules.model.run import Run, attempt_ref
 from presubmit_guard.rules.model.standing import Outcome, Standing
 from presubmit_guard.rules.text import fingerprint, normal
 from presubmit_guard.rules.verdict.causes import excused_jobs
+from presubmit_guard.rules.verdict.excuses import override_of_standing
 from presubmit_guard.rules.verdict.facts import Facts
 from presubmit_guard.rules.verdict.retries import counted
 
@@ -65,9 +66,28 @@ def override_of(facts: Facts, rule: JobRule, job: JobProgress, asked: Override) 
         is_awaited = job.is_unreported and not each.passes(rule.allow_skip)
         covers += _keys_through(each, job.attempt if is_awaited else 0)
         if is_awaited and (run := facts.runs.get(each.run_id or 0)):
-            covers.append(key_of(each.lane, attempt_ref(run.id, run.latest.number + 1)))
+            covers.append(_key_of_next(run, each))
         covers_next_run |= is_awaited and not each.run_id
     return replace(asked, number=job.attempt, covers=tuple(covers), covers_next_run=covers_next_run)
+
+
+def overridden_beside(
+    guard: PresubmitGuard, facts: Facts, repeated: Collection[JobRule]
+) -> dict[str, tuple[int, ...]]:
+    """GitHub may repeat an overridden job along with these. For each such job, the keys of the
+    attempts that its override must then cover too."""
+    runs = {each.run_id for rule in repeated for each in facts.standings(rule)}
+    found = {
+        normal(rule.name): tuple(
+            _key_of_next(facts.runs[each.run_id], each)
+            for each in facts.standings(rule)
+            if each.run_id and each.run_id in runs
+            if override_of_standing(facts.job(rule.name), each)
+        )
+        for rule, job in guard.each_job()
+        if job.state is JobState.OVERRIDDEN
+    }
+    return {name: keys for name, keys in found.items() if keys}
 
 
 def pull_for_the_queue(guard: PresubmitGuard, pr: int | None) -> int:
@@ -96,6 +116,10 @@ def kept_from_running(guard: PresubmitGuard, names: Collection[str]) -> list[str
     wanted, jobs = set(map(normal, names)), [rule.name for rule, _ in guard.each_job()]
     causes = (each for each in guard.causes if normal(each.name) in wanted)
     return [jobs[at] for each in causes for at in each.kept_from_running]
+
+
+def _key_of_next(run: Run, standing: Standing) -> int:
+    return key_of(standing.lane, attempt_ref(run.id, run.latest.number + 1))
 
 
 def _keys_through(standing: Standing, attempt: int) -> list[int]:

@@ -1,0 +1,82 @@
+"""Skips that say nothing of the commit, since they came of what started the run.
+
+A re-run would see the same event again, so only a new run can test these jobs.
+"""
+
+from collections.abc import Sequence
+
+from presubmit_guard.rules.actions.expressions import evaluate
+from presubmit_guard.rules.actions.one_run import JudgedRun, Result
+from presubmit_guard.rules.actions.triggers import PULL_REQUEST
+from presubmit_guard.rules.model.standing import Outcome
+
+_ORDINARY_STARTS = [
+    {"github.event.action": action, "github.event.label": None, "github.event.changes": None}
+    for action in ("opened", "synchronize", "reopened")
+]
+
+
+def follows_its_start(skip: Result, run: JudgedRun, other_actor: str) -> bool:
+    """Whether it may have been skipped only because of what started this run, or who."""
+    return any(
+        job.follows_event
+        or (job.follows_actor and run.run.actor != other_actor)
+        or (job.follows_draft and run.may_be_of_a_draft)
+        for job in run.skipped_with(skip)
+    )
+
+
+def skipped_as_a_draft(runs: Sequence[JudgedRun]) -> set[str]:
+    """The jobs that read `pull_request.draft`, and that only a draft's runs have skipped."""
+    own = [each for each in runs if each.run.event == PULL_REQUEST]
+    if not all(each.may_be_of_a_draft for each in own):
+        return set()
+    skips = [
+        skip
+        for run in own
+        for skip in _skips(run)
+        if any(job.follows_draft for job in run.skipped_with(skip))
+    ]
+    ran = {each.name for run in runs for each in run.results if each.really_ran} if skips else ()
+    places = {at for run in own for name in ran for at in run.places.of(name)}
+    return {each.name for each in skips if each.places.isdisjoint(places)}
+
+
+def skipped_for_the_event(runs: Sequence[JudgedRun]) -> set[str]:
+    """The jobs that a push would certainly run, and that every run has skipped. For example, the
+    only run was a label's, and the job has `if: github.event.action != 'labeled'`."""
+    own = [each for each in runs if each.run.event == PULL_REQUEST]
+    found: set[str] = set()
+    for run in own:
+        missed = {
+            at
+            for skip in _skips(run)
+            if _a_push_would_run(skip, run)
+            for at in skip.places
+            if all(e.outcome is Outcome.SKIPPED for r in own for e in r.results if at in e.places)
+        }
+        for skip in _skips(run) if missed else ():
+            needs = (at for job in run.outlines(skip) for at in job.needs or ())
+            if not missed.isdisjoint([*skip.places, *needs]):
+                found.add(skip.name)
+    return found
+
+
+def has_skipped_everything(run: JudgedRun) -> bool:
+    """And perhaps only for its event, as when the wrong label started it."""
+    is_idle = all(each.outcome is Outcome.SKIPPED for each in run.results)
+    return is_idle and any(follows_its_start(each, run, run.run.actor) for each in _skips(run))
+
+
+def _skips(run: JudgedRun) -> list[Result]:
+    """Of jobs in the file that could have run."""
+    skips = (each for each in run.results if each.outcome is Outcome.SKIPPED)
+    return [each for each in skips if each.places and not run.is_ruled_out(each)]
+
+
+def _a_push_would_run(skip: Result, run: JudgedRun) -> bool:
+    [job, *others] = run.outlines(skip)
+    is_inside_a_call = job.calls_a_workflow and skip.name != job.name
+    if others or is_inside_a_call or not job.follows_event or len(run.skipped_with(skip)) > 1:
+        return False
+    return all(evaluate(job.condition, {**run.context, **start}) for start in _ORDINARY_STARTS)
