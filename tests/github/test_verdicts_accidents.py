@@ -5,6 +5,7 @@ import pytest
 from tests.github.shown import GREEN, RED, shown_soon
 from tests.support.github import (
     HANGS,
+    alls_green,
     call,
     one_line_plan,
     plan,
@@ -205,6 +206,20 @@ def test_what_a_drafts_run_owes_is_paid_by_a_skip_in_the_ready_one(world, hub):
     pull.mark_ready()
     pull.run().play()
     assert shown_soon(world, hub) == GREEN
+
+
+def test_a_displaced_run_that_cancelled_only_a_deployment_is_paid_for(world, hub):
+    """As in denoland/deno, where a draft skips the summary job too."""
+    green = alls_green("test") | {"if": "always() && !github.event.pull_request.draft"}
+    deploy = {"needs": "test", "if": "github.event_name == 'push'"}
+    jobs = {"test": {}, "green": green, "deploy": deploy}
+    configure(hub, jobs, on=also_on("ready_for_review"), group="group")
+    pull = hub.open_pull_request(draft=True)
+    first = pull.run()
+    first.finish("test")
+    pull.mark_ready()
+    pull.run().play()
+    assert (first.conclusion, shown_soon(world, hub)) == ("cancelled", GREEN)
 
 
 def test_a_job_that_only_closing_starts_is_not_owed_by_a_displaced_run(world, hub):

@@ -79,7 +79,8 @@ def clears(later: JudgedRun, run: JudgedRun, failure: Result, skip_clears: bool)
 def pays(other: JudgedRun, run: JudgedRun, debt: Result) -> bool:
     """Rule 3. A skip pays too, if it is newer and the job would have been skipped in any case."""
     if debt.name == WHOLE_RUN:
-        return _all_ran(other.results)
+        # Without a file, nothing tells which jobs were owed, so none may be skipped.
+        return other.really_ran if run.file.jobs else _all_ran(other.results)
     if _all_ran(other.by_name.get(debt.name, ())):
         return True
     places = other.places.of(debt.name)
