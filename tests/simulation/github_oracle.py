@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from tests.simulation.github_doubts import Doubts
 from tests.simulation.github_verdict import Case
 from tests.simulation.promises import check
 from tests.simulation.proposals import Proposals
@@ -39,7 +40,7 @@ class GitHubOracle:
         return frozenset().union(*(case.faults() for case in self.cases(sha)))
 
     def doubts(self, sha):
-        return frozenset().union(*(case.doubts() for case in self.cases(sha)))
+        return frozenset().union(*(Doubts(self, case) for case in self.cases(sha)))
 
     def is_guarded(self, targets):
         return not targets.isdisjoint(self.repository.plans)

@@ -3,7 +3,8 @@
 from contextlib import suppress
 from functools import partial
 
-from tests.simulation.shapes import BOT, LABELS, MAIN, RELEASE, WEAK
+from tests.simulation.proposals import BYSTANDER
+from tests.simulation.shapes import BOT, FOLLOW_THE_EVENT, LABELS, MAIN, RELEASE, WEAK
 from tests.simulation.truth import PASSES, STOPPED
 from tests.support.github import CHECK, Refused, workflow_path
 from tests.support.github.site import OWNER
@@ -30,8 +31,8 @@ class People:
         base = rng.choices([MAIN, RELEASE, WEAK, "lower"], [15, 1, 2, 1])[0]
         owner = "stranger" if base != "lower" and rng.random() < 0.08 else OWNER
         hub.actions.forks_need_approval = rng.random() < 0.6
-        quiet = rng.random() < 0.03  # No workflow starts, so only a deadline ends the wait.
         conditions = self._repository.shapes[workflow_path("ci")].depends_on.values()
+        quiet = rng.random() < 0.04 and FOLLOW_THE_EVENT.isdisjoint(conditions)  # No run starts.
         draft = rng.random() < (0.7 if "draft" in conditions else 0.03)
         if base == "lower":
             self._lower = hub.open_pull_request(["lower.txt"], branch=base, quiet=True)
@@ -68,6 +69,8 @@ class People:
             choices[self.approve] = 30
         if not pull.is_open:
             return choices | ({} if pull.is_merged else {self.reopen: 24})
+        if self._second and self._second.is_open and self._second.owner == BYSTANDER:
+            return choices | {self.close_the_second: 6}
         if len(self._hub.actions.runs) >= _MOST_RUNS:
             return choices
         choices |= {self.label: 12, self.edit_title: 2, self.dispatch: 1, self.push: 3}
@@ -162,9 +165,9 @@ class People:
     def propose_from_a_fork(self):
         """Nobody approves its runs."""
         self._hub.actions.forks_need_approval = True
-        self._hub.push("copy", to=self.pull.sha, owner="other")
+        self._hub.push("copy", to=self.pull.sha, owner=BYSTANDER)
         self._second = self._hub.open_pull_request(
-            base=self.pull.base, branch="copy", owner="other"
+            base=self.pull.base, branch="copy", owner=BYSTANDER
         )
 
     def close_the_second(self):
@@ -201,6 +204,7 @@ class People:
 
     def cancel(self):
         runs = [run for run in self._hub.actions.runs.values() if not run.has_ended]
+        runs = [run for run in runs if not self._would_look_displaced(run, runs)]
         if runs := [run for run in runs if run not in self._runners.stuck]:
             run = self._rng.choice(runs)
             self._truth.records[run.id].was_touched = True
@@ -209,6 +213,12 @@ class People:
             for leg in running:
                 if leg in run.graph.conclusions:
                     self._truth.note(run, leg, STOPPED)
+
+    def _would_look_displaced(self, run, open_runs):
+        """GitHub does not say who cancelled a run, so it could have been for the other copy."""
+        can_displace = run.group or any("uses" in job for job in run.workflow.jobs.values())
+        alike = (each for each in open_runs if each.workflow.path == run.workflow.path)
+        return can_displace and any(each.trigger.event != run.trigger.event for each in alike)
 
     def press(self):
         """Gives whether there was a button."""

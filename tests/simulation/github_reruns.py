@@ -29,7 +29,7 @@ class Reruns:
         sha, record = run.trigger.sha, self._truth.records[run.id]
         targets = {target for each in self._oracle.since(sha, since) for target in each.targets}
         plans = [self._oracle.repository.plan(each) for each in sorted(targets)]
-        carried = frozenset(leg for leg, job in run.jobs.items() if job["conclusion"])
+        carried = frozenset(run.carried)
         retried = {
             name
             for name, how in self._setbacks(record, carried)
@@ -53,10 +53,15 @@ class Reruns:
     def _setbacks(self, record, carried):
         """How each job that is being repeated went wrong: None if it had no turn."""
         workflow = record.live.workflow
-        for leg in set(record.would_run) - carried:
-            turn = record.listed.get(leg)
-            if not turn or turn.how != PASSES:
-                yield name_of(workflow, leg), turn and turn.how
+        had_turns = {each.name for each in record.listed.values()}
+        for name, job in self._oracle.repository.jobs.items():
+            legs = {leg for leg in record.would_run if name_of(workflow, leg) == name}
+            if job.path == record.path and not legs and name not in had_turns:
+                yield name, None  # Had the run got so far, it would have skipped it.
+            turns = (record.listed.get(leg) for leg in legs - carried if job.path == record.path)
+            yield from (
+                (name, turn and turn.how) for turn in turns if not turn or turn.how != PASSES
+            )
 
     def check_retries_were_sent(self, case, is_green):
         """At rest, where nothing but a job's own failure can have decided on a retry."""
@@ -72,7 +77,7 @@ class Reruns:
             for (commit, name), turns in self._truth.executions.items()
             for turn in turns
             if commit == sha and turn.how != PASSES and not turn.is_tolerated
-            if not case.is_summary(name)
+            if not self._oracle.repository.is_summary(name)
         ]
         retriable = [turn for turn in setbacks if _has_a_retry(plan, turn)]
         for turn in retriable:

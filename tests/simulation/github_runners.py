@@ -3,7 +3,7 @@
 from functools import partial
 
 from tests.simulation.truth import FAILS, PASSES, name_of
-from tests.support.github import HANGS, NO_RUNNER
+from tests.support.github import CODEQL, HANGS, NO_RUNNER
 
 # What can befall one run of a seed.
 _LONG_QUEUE, _SLOW_JOB = "a job is queued for hours", "a job that nobody needs runs for hours"
@@ -98,7 +98,8 @@ class Runners:
         return f"finishes {leg.name}: {how}"
 
     def _end(self, run):
-        if run.graph.conclusion == PASSES and not run.group and self._befalls(_STUCK_RUN):
+        may_stick = run.graph.conclusion == PASSES and run.workflow.path != CODEQL and not run.group
+        if may_stick and self._befalls(_STUCK_RUN):
             self.stuck.add(run)
             return _STUCK_RUN
         run.end()

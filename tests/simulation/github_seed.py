@@ -9,16 +9,12 @@ from collections import defaultdict
 from presubmit_guard.errors import Unavailable
 from tests.simulation.deployment import MINUTE_MS, MONTH_MS, RETENTION_DAYS, Refused
 from tests.simulation.excuses import Excuses, Override
+from tests.simulation.github_doubts import AWAITS_PEOPLE, UNDER_WAY
 from tests.simulation.github_oracle import GitHubOracle, in_words
 from tests.simulation.github_people import UNGUARDED_CHECK, People
 from tests.simulation.github_reruns import Reruns
 from tests.simulation.github_runners import Runners
-from tests.simulation.github_verdict import (
-    AWAITS_PEOPLE,
-    FAILED,
-    UNDER_WAY,
-    UNSTARTED,
-)
+from tests.simulation.github_verdict import FAILED, UNSTARTED
 from tests.simulation.promises import check
 from tests.simulation.quarantines import CHANGED_FILE
 from tests.simulation.repository import VARIANTS, repository
@@ -178,7 +174,8 @@ class GitHubSeed(WithGitHub):
             actor.intent = [each for each in actor.intent if each not in presses]
 
     def removed(self, sha):
-        check(sha not in self.oracle.proposals.live, "removal", "an open pull request's head went")
+        is_a_head = any(pull.is_open and pull.sha == sha for pull in self.hub.pulls)
+        check(not is_a_head, "removal", "an open pull request's head went")
 
     def handled(self, actor):
         super().handled(actor)
@@ -231,14 +228,14 @@ class GitHubSeed(WithGitHub):
         self.oracle.check_success(sha, since, is_real_name, link.was_stale_since(since))
 
     def check_the_wait(self):
-        is_for_people = False
+        may_go_on = True
         for sha in self.oracle.proposals.live:
             if (guard := self.ledgers[sha].guard) and guard.verdict == "pending":
                 waits = self._may_wait(sha)
                 has_deadline = UNSTARTED in self._kinds_of_doubt(sha)
                 check(waits or has_deadline, 2, f"{sha[:6]} is pending long after its runs ended")
-                is_for_people |= waits
-        return is_for_people
+                may_go_on &= waits
+        return may_go_on
 
     def _may_wait(self, sha):
         kinds = self._kinds_of_doubt(sha)

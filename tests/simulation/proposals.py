@@ -5,6 +5,8 @@ from typing import NamedTuple
 from tests.simulation.truth import Tree, tree_of
 from tests.support.github.workflows import workflows_in
 
+BYSTANDER = "bystander"  # Proposes somebody else's commit, for which that asks nothing more.
+
 
 class Start(NamedTuple):
     """A run that a fresh push would start."""
@@ -24,6 +26,10 @@ class Proposal(NamedTuple):
     since: int  # When it got its base.
     is_draft: bool
     starts: list
+
+    @property
+    def is_a_bystanders(self):
+        return bool(self.pull) and self.pull.owner == BYSTANDER
 
     def is_tested_by(self, record):
         """Whether the run says anything of this commit for this base."""
@@ -77,6 +83,7 @@ class Proposals:
             # A draft merges only once it is ready, so it is held to what it will run then.
             trigger.payload["pull_request"]["draft"] = False
         starts = self._starts(trigger, pull.target, pull.changed_paths, pull.author)
+        starts = [] if pull.owner == BYSTANDER else starts
         since = self._based[pull][1]
         return Proposal(pull.sha, pull, pull.base, pull.target, since, pull.is_draft, starts)
 

@@ -37,6 +37,12 @@ class Plan(NamedTuple):
     def is_named(self):
         return self.required is not None
 
+    @property
+    def unskippable(self):
+        """The named jobs that must have passed somewhere, whatever a fresh push would run."""
+        named = self.rules.items() if self.is_named else ()
+        return [name for name, rule in named if not (rule.allow_skip or rule.allow_failure)]
+
     def rule(self, name):
         return self.rules.get(name, _NO_RULE)
 
@@ -60,6 +66,15 @@ class Repository(NamedTuple):
 
     def plan(self, target):
         return self.plans.get(target) or self.plans[MAIN]
+
+    def is_summary(self, name):
+        job = self.jobs.get(name)
+        return bool(job) and job.id == self.shapes[job.path].summary
+
+    def names_in(self, path, id=None):
+        return [
+            name for name, job in self.jobs.items() if job.path == path and id in (None, job.id)
+        ]
 
 
 _NO_RULE = Rule()

@@ -10,6 +10,9 @@ LABELS = ["full", "skip", "preview", "bug"]
 SITE_FILE = "site/index.html"
 SYSTEMS = ["linux", "mac"]
 TIMEOUT_MINUTES = 1
+# GitHub does not list what started a run. If a commit's only run skips a job for one of these
+# reasons, nobody can tell that a push would have run it. So such a workflow always starts.
+FOLLOW_THE_EVENT = {"event", "actor"}
 
 _ON_A_PUSH = ["opened", "synchronize", "reopened"]
 _CHECKOUT = [{"uses": "actions/checkout@v5"}, {"run": "make"}]
@@ -72,7 +75,7 @@ def main_workflow(rng):
         jobs["deploy"] = _job([summary or "test"], rng.choice(_ONLY_ELSEWHERE))
         depends_on["deploy"] = "ref"
     on = {"pull_request": {"types": sorted(types)}, "merge_group": None, "workflow_dispatch": None}
-    if rng.random() < 0.15:
+    if rng.random() < 0.2 and reads not in FOLLOW_THE_EVENT:
         on["pull_request"]["branches"] = [MAIN, RELEASE]
     if rng.random() < 0.45:
         on["push"] = rng.choice([None, None, {"branches": [MAIN]}])

@@ -66,6 +66,7 @@ class Record:
     would_run: list  # The legs that its event calls for, if nothing goes wrong.
     attempt: int = 0
     began: int = 0  # The latest attempt.
+    ended: int | None = None  # When it first did.
     listed: dict = field(default_factory=dict)  # Executions, by leg.
     was_touched: bool = False  # Somebody has cancelled it or run it again.
     lingers: bool = False  # Only a job that may fail has yet to end.
@@ -102,8 +103,9 @@ class Truth:
             record = self.records.get(run.id) or self._add(run)
             if record.attempt != run.attempt:
                 record.attempt, record.began = run.attempt, self._clock.now
-                kept = run.graph.conclusions.keys() & run.graph.tasks.keys()
-                record.listed = {leg: each for leg, each in record.listed.items() if leg in kept}
+                record.listed = {leg: e for leg, e in record.listed.items() if leg in run.carried}
+            if run.has_ended:
+                record.ended = record.ended or self._clock.now
 
     def fate(self, run, leg):
         """How this turn of the job is to end. None leaves a summary job to its steps."""

@@ -50,7 +50,7 @@ class WithGitHub(Deployment):
     def check_the_wait(self):
         """A guard is still due, half an hour after anything happened.
 
-        Gives whether it waits for people or runners, and not just for a deadline.
+        Gives whether that may go on, since no verdict waits for a deadline alone.
         """
         raise NotImplementedError
 

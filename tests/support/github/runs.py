@@ -29,6 +29,7 @@ class Run:
         self.graph = Graph(workflow, context, partial(actions.called, trigger.files))
         self._listing = Listing(self, actions, context)
         self._created_s = self.site.clock.second
+        self.carried = set()  # The legs that the latest attempt took over from the one before.
         self._began_s = {}  # By leg.
         self._left_running = set()
 
@@ -236,10 +237,10 @@ class Run:
         if self.conclusion in ("startup_failure", "action_required"):
             raise Refused(403, "This workflow run cannot be retried")
         old, self._left_running = self.jobs, set()
-        kept = self.graph.repeat(legs)
+        self.carried = self.graph.repeat(legs)
         self._new_attempt(announce=None)  # GitHub sends no `requested` for a re-run.
         for leg, job in old.items():
-            if leg in kept:
+            if leg in self.carried:
                 self._listing.carry_over(leg, job)
         for leg in self.ready:
             if leg in old and old[leg]["conclusion"] != "skipped":

@@ -1,0 +1,160 @@
+"""Why a commit at rest need not be green, even if it has all that it needs.
+
+These are the only cases in which the oracle accepts either verdict. Most are for want of something
+that GitHub does not tell, and one press of Re-run must then settle the matter.
+"""
+
+from tests.simulation.github_verdict import ONCE, UNSTARTED, Problem
+from tests.simulation.truth import FAILS, PASSES, Tree, name_of
+from tests.support.github import workflow_path
+
+UNCLEAR, AWAITS_PEOPLE, UNDER_WAY = "unclear", "awaits people", "under way"
+_MAIN, _ON_A_LABEL = workflow_path("ci"), workflow_path("preview")
+_WENT_WELL = PASSES, "skipped"
+
+
+class Doubts:
+    def __init__(self, oracle, case):
+        self._truth, self._excuses = oracle.truth, oracle.excuses
+        self._proposals, self._repository = oracle.proposals, oracle.repository
+        self._case, self._plan, self._sha = case, case.plan, case.sha
+
+    def __iter__(self):
+        yield from self._unstarted()
+        yield from self._waits()
+        case = self._case
+        # GitHub does not say which base a run was for, so with two no run speaks for another.
+        is_mixed = self._sha in self._proposals.had_two_bases
+        of_any_base = [run for run in self._truth.runs[self._sha] if run.tree.base and is_mixed]
+        for run in dict.fromkeys([*case.runs, *of_any_base]):
+            for turn in case.setbacks([run]):
+                if not self._is_excused(turn) and (is_mixed or not self._has_passed_since(turn)):
+                    yield Problem(UNCLEAR, f"{turn.name}: {turn.how}")
+            for node in self._cut_short(run):
+                if is_mixed or not self._is_made_up(run, node):
+                    yield Problem(UNCLEAR, f"{node.key} was cut short in {run.live}")
+        for tree, name, leg in case.needed():
+            listed = (each for each in case.turns(tree, name, leg) if self._is_current(each))
+            is_met = any(each.how == PASSES or self._is_excused(each) for each in listed)
+            if not (is_met or self._excuses.is_overridden(self._sha, name)):
+                yield Problem(UNCLEAR, f"{name} is not listed as passed")
+
+    # What has not begun, or not ended.
+
+    def _unstarted(self):
+        case = self._case
+        wanted = {(each.workflow.path, each.tree) for each in case.proposal.starts}
+        if self._may_await_once():
+            wanted.add((ONCE, Tree(self._sha, "pull_request", case.proposal.base)))
+        for path, tree in wanted:
+            runs = [run.live for run in case.runs if (run.path, run.tree) == (path, tree)]
+            is_required = any(map(self._plan.requires, self._repository.names_in(path)))
+            if is_required and all(run.conclusion == "action_required" for run in runs):
+                yield Problem(AWAITS_PEOPLE if runs else UNSTARTED, path)
+        if _MAIN not in dict(wanted) and not case.proposal.is_a_bystanders:
+            yield Problem(UNSTARTED, "the main workflow does not run for this base")
+        called_for = {name_of(run.live.workflow, leg) for run in case.runs for leg in run.would_run}
+        yield from (Problem(UNSTARTED, name) for name in set(self._plan.unskippable) - called_for)
+
+    def _may_await_once(self):
+        """Unless it has passed on an earlier head, and nothing but pushes has happened since."""
+        if not self._case.proposal.pull or ONCE not in self._repository.shapes:
+            return False
+        heads = [*self._case.earlier_heads(), self._sha]
+        runs = [run for sha in heads for run in self._truth.runs[sha] if run.path == ONCE]
+        return not runs or not all(
+            run.live.conclusion == PASSES
+            and run.attempt == 1
+            and run.created >= self._case.since
+            and run.ended < self._proposals.first_seen[heads[-1]]
+            for run in runs
+        )
+
+    def _waits(self):
+        shape = self._repository.shapes[_MAIN]
+        if self._case.proposal.is_draft and "draft" in shape.depends_on.values():
+            yield Problem(AWAITS_PEOPLE, "a draft")
+        for run in self._case.runs:
+            if not run.live.has_ended and run.live.graph.ready and not run.lingers:
+                yield Problem(UNDER_WAY, repr(run.live))
+
+    # What went wrong.
+
+    def _is_current(self, turn):
+        return turn.is_listed and turn.run in self._case.runs
+
+    def _has_passed_since(self, turn):
+        passes = filter(self._is_current, self._case.passes_like(turn))
+        return any(each.began // 1000 > turn.began // 1000 for each in passes)
+
+    def _is_excused(self, turn):
+        if turn.is_tolerated and turn.run.live.conclusion == PASSES:
+            return True
+        if self._repository.is_summary(turn.name) and turn.how == FAILS:
+            return True  # Whatever it stands for is weighed for itself.
+        case = self._case
+        state = case.proposal.target, case.since, [run.began for run in case.all_runs]
+        is_quarantined = self._excuses.is_quarantined(turn, self._plan, state)
+        return is_quarantined or self._excuses.is_overridden(self._sha, turn.name)
+
+    # What had no turn.
+
+    def _cut_short(self, run):
+        """The jobs of the file that had no turn, because the run was cancelled or went wrong."""
+        if run.live.conclusion in (*_WENT_WELL, "action_required", None):
+            return
+        shape = self._repository.shapes.get(run.path)
+        for node in run.live.graph.nodes:
+            id = _id_in_file(node.key)
+            had_its_turn = node.legs and all(leg in run.listed for leg in node.legs)
+            is_for_another_ref = shape and shape.depends_on.get(id) == "ref" and not _legs(run, id)
+            if node.calls or had_its_turn or is_for_another_ref or _is_plain_skip(run, node):
+                continue
+            names = self._repository.names_in(run.path, id)
+            is_wanted = any(
+                self._plan.requires(name) and not self._excuses.is_overridden(self._sha, name)
+                for name in names
+            )
+            if is_wanted or node.has_error or not names:
+                yield node
+
+    def _is_made_up(self, run, node):
+        """Another run has given the job its turn, or has shown that nothing calls for it."""
+        if node.has_error:
+            return False
+        if run.path == _ON_A_LABEL and not (run.live.jobs or run.was_touched):
+            return True  # Nothing of it is listed, and no push would start it.
+        shape = self._repository.shapes.get(run.path)
+        may_be_either = shape and shape.copies_share_a_group and not run.was_touched
+        for other in self._case.runs:
+            if other is run or other.path != run.path:
+                continue
+            turns = [other.listed.get(leg) for leg in _legs(other, _id_in_file(node.key))]
+            if turns and all(each and each.how in (PASSES, FAILS) for each in turns):
+                if other.tree == run.tree or may_be_either:
+                    return True
+            elif not turns and other.tree == run.tree and other.live.conclusion in _WENT_WELL:
+                ids = (_id_in_file(each.key) for each in (node, *node.ancestors))
+                reads = {shape.depends_on.get(id) for id in ids}
+                differ = {"event", "draft", *["actor"] * (other.actor != run.actor)}
+                if other.created > run.began and reads.isdisjoint(differ):
+                    return True
+        return False
+
+
+def _id_in_file(key):
+    return key.partition("/")[0]
+
+
+def _legs(run, id):
+    return [leg for leg in run.would_run if _id_in_file(leg.key) == id]
+
+
+def _is_plain_skip(run, node):
+    """It is listed as skipped, and nothing that it needs went wrong."""
+    if not (node.result == "skipped" and node.legs and node.legs[0] in run.live.jobs):
+        return False
+    needed = (leg for each in node.ancestors for leg in each.all_legs)
+    is_clear = all(run.live.graph.conclusions[leg] in _WENT_WELL for leg in needed)
+    has_error = any(each.has_error for each in node.ancestors)
+    return is_clear and not has_error and not run.live.graph.is_cancelled
