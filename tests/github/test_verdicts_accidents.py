@@ -192,6 +192,32 @@ def test_a_called_job_that_times_out_was_not_displaced_by_the_push(world, hub):
     assert shown_soon(world, hub) == RED
 
 
+def test_a_quarantine_does_not_hide_a_leg_of_the_same_name_that_never_finished(world, hub):
+    configure(
+        hub,
+        {
+            "test": {
+                "name": "test ${{ matrix.os }}",
+                "strategy": {"matrix": {"os": ["linux"], "n": [1, 2]}},
+            }
+        },
+    )
+    run = hub.open_pull_request().run()
+    first, second = run.ready
+    run.begin(second)
+    run.finish(first, "failure")
+    world.post("quarantine-job", sha=..., job_name="ci / test linux", reason="Broken on main")
+    assert shown_soon(world, hub) == RED
+
+
+def test_a_smoke_test_that_is_only_given_a_result_is_no_summary(world, hub):
+    env = {"BUILD": "${{ needs.build.result }}"}
+    smoke = {"needs": "build", "if": "always()", "env": env, "steps": [{"run": "curl $URL"}]}
+    configure(hub, {"build": {}, "smoke": smoke}, ruling("ci / build", allow_failure=True))
+    hub.open_pull_request().run().play(build="failure", smoke="failure")
+    assert shown_soon(world, hub) == RED
+
+
 # What must not be red.
 
 

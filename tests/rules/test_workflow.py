@@ -85,6 +85,8 @@ def test_skip_clears_lets_a_later_skip_clear_it(jobs, name):
         ({"b": BY_ACTION, "a": {"needs": "b"}}, "a", LATER, {"b": "success", "a": "skipped"}, True),
         ({"a": {"if": "github.event.action == 'closed'"}}, "a", LATER, {"a": "skipped"}, True),
         ({"a": {"if": "github.event.action != 'closed'"}}, "a", LATER, {"a": "skipped"}, False),
+        (CALL | {"b": {"needs": "a"}}, "b", LATER, {"a / x": "success", "b": "skipped"}, False),
+        (CALL, "a / x", LATER, {"a": "skipped"}, True),
         (BY_ACTOR, "a", LATER, {"a": "skipped"}, True),
         (BY_ACTOR, "a", run_of(2, "success", at=2, actor="bot"), {"a": "skipped"}, False),
         (BY_DRAFT, "a", LATER, {"a": "skipped"}, True),

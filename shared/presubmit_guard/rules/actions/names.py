@@ -56,11 +56,16 @@ class Places:
     def of(self, name: str) -> frozenset[int]:
         """The job with that very name, or else the one whose name has the most text that fits."""
         if name not in self._found:
-            fits = {at: each.length for at, each in enumerate(self._patterns) if each.fits(name)}
+            fits = {at: each.length for at, each in self._patterns.items() if each.fits(name)}
             best = max(fits.values(), default=0)
             self._found[name] = frozenset(at for at in fits if fits[at] == best)
         return self._found[name]
 
     @cached_property
-    def _patterns(self) -> list[Pattern]:
-        return [Pattern(job) for job in self._jobs]
+    def _patterns(self) -> dict[int, Pattern]:
+        """By place, for the jobs that may be listed under another name than their own."""
+        return {
+            at: Pattern(job)
+            for at, job in enumerate(self._jobs)
+            if job.is_matrix or job.calls_a_workflow or "${{" in job.name
+        }

@@ -69,6 +69,7 @@ class JudgedRun:
         self.unlisted = [at for at in range(len(file.jobs)) if at not in listed]
         self.displaced_by = {each.id for each in others if self._is_displaced_by(each)}
         self._judge(owes_unlisted_jobs=is_expected or not self.displaced_by)
+        self._at: dict[frozenset[int], list[Result]] = {}
         self.by_name: dict[str, list[Result]] = {}
         for each in self.results:
             self.by_name.setdefault(each.name, []).append(each)
@@ -76,10 +77,16 @@ class JudgedRun:
     def outlines(self, result: Result) -> list[OutlinedJob]:
         return [self.file.jobs[at] for at in result.places] or [UNKNOWN_JOB]
 
+    def results_at(self, places: frozenset[int]) -> list[Result]:
+        """The results of these jobs of the file: each leg of a matrix, and each job of a call."""
+        if places not in self._at:
+            self._at[places] = [each for each in self.results if each.places & places]
+        return self._at[places]
+
     def skipped_with(self, skip: Result) -> list[OutlinedJob]:
         """A skipped job, and the skipped jobs that it needs. The `if` of any may be the reason."""
-        needs = {at for job in self.outlines(skip) for at in job.needs or ()}
-        behind = (e for e in self.results if e.outcome is Outcome.SKIPPED and e.places & needs)
+        needs = frozenset(at for job in self.outlines(skip) for at in job.needs or ())
+        behind = (each for each in self.results_at(needs) if each.outcome is Outcome.SKIPPED)
         return [job for each in (skip, *behind) for job in self.outlines(each)]
 
     def attempt_of(self, result: Result) -> int:

@@ -139,14 +139,16 @@ def _is_summary(job: WrittenJob) -> bool:
     """It fetches nothing to test, and each step reads its needs' results or does nothing."""
     if not (job.steps and isinstance(job.steps, list)) or _FETCHES.search(_text(job.steps)):
         return False
-    has_results_in_env = bool(_RESULTS.search(_text(job.env)))
+    env = job.env if isinstance(job.env, dict) else {}
+    variables = {_text(name) for name, value in env.items() if _RESULTS.search(_text(value))}
 
     def only_reports(step: object) -> bool:
         match step:
             case _ if _RESULTS.search(_text(step)):
                 return True
             case {"run": script}:
-                return has_results_in_env or _is_idle(_text(script))
+                words = re.findall(r"\w+", _text(script))
+                return not variables.isdisjoint(words) or _is_idle(_text(script))
             case {"uses": str(action)}:
                 return action.startswith(_HARDEN_RUNNER)
         return False

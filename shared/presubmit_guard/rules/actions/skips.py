@@ -26,6 +26,14 @@ def follows_its_start(skip: Result, run: JudgedRun, other_actor: str) -> bool:
     )
 
 
+def is_decided_in_a_call(skip: Result, run: JudgedRun) -> bool:
+    """It is in a called workflow, or needs one. Those files are not outlined."""
+    jobs = run.outlines(skip)
+    needed = (run.file.jobs[at] for job in jobs for at in job.needs or ())
+    is_inside = any(job.calls_a_workflow and job.name != skip.name for job in jobs)
+    return is_inside or any(job.calls_a_workflow for job in needed)
+
+
 def skipped_as_a_draft(runs: Sequence[JudgedRun]) -> set[str]:
     """The jobs that read `pull_request.draft`, and that only a draft's runs have skipped."""
     own = [each for each in runs if each.run.event == PULL_REQUEST]
@@ -53,7 +61,7 @@ def skipped_for_the_event(runs: Sequence[JudgedRun]) -> set[str]:
             for skip in _skips(run)
             if _a_push_would_run(skip, run)
             for at in skip.places
-            if all(e.outcome is Outcome.SKIPPED for r in own for e in r.results if at in e.places)
+            if all(e.outcome is Outcome.SKIPPED for r in own for e in r.results_at(skip.places))
         }
         for skip in _skips(run) if missed else ():
             needs = (at for job in run.outlines(skip) for at in job.needs or ())

@@ -111,7 +111,10 @@ class Standings:
         ]
         standing.sort(key=lambda pair: (pair[1].outcome, pair[0].date(pair[1])))
         is_apart = self._scope.has_had_two_bases
-        last = {run.run.id if is_apart else run.run.event: (run, each) for run, each in standing}
+        last = {
+            (run.run.id if is_apart else run.run.event, each.outcome): (run, each)
+            for run, each in standing
+        }
         return [self._trouble(run, each, results) for run, each in last.values()]
 
     def _trouble(

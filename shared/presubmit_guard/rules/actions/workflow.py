@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 from presubmit_guard.rules.actions.names import Pattern
 from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun, Result
-from presubmit_guard.rules.actions.skips import follows_its_start
+from presubmit_guard.rules.actions.skips import follows_its_start, is_decided_in_a_call
 from presubmit_guard.rules.model.outline import OutlinedJob
 from presubmit_guard.rules.model.run import Phase, as_listed
 from presubmit_guard.rules.model.standing import Outcome
@@ -84,12 +84,13 @@ def pays(other: JudgedRun, run: JudgedRun, debt: Result) -> bool:
     if _all_ran(other.by_name.get(debt.name, ())):
         return True
     places = other.places.of(debt.name)
-    same = [each for each in other.results if each.places & places or each.name == debt.name]
-    skips = [each for each in same if each.outcome is Outcome.SKIPPED]
+    same = other.results_at(places) or other.by_name.get(debt.name, ())
     if not all(each.outcome is Outcome.SKIPPED or _all_ran([each]) for each in same):
         return False
+    skips = [each for each in same if each.outcome is Outcome.SKIPPED]
     is_a_call = bool(places) and all(other.file.jobs[at].calls_a_workflow for at in places)
-    if is_a_call and debt.began and any(each.name == debt.name for each in skips):
+    own = (each for each in skips if each.name == debt.name or not is_a_call)
+    if debt.began and any(is_decided_in_a_call(each, other) for each in own):
         return False  # One run began it and the other did not, by an `if` that we cannot read.
     # A workflow that was called has run, even if it skipped some of its jobs.
     if len(skips) < len(same) and (is_a_call or not skips):
