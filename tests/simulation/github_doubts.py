@@ -136,7 +136,7 @@ class Doubts:
             elif not turns and other.tree == run.tree and other.live.conclusion in _WENT_WELL:
                 ids = (_id_in_file(each.key) for each in (node, *node.ancestors))
                 reads = {shape.depends_on.get(id) for id in ids}
-                differ = {"event", "draft", *["actor"] * (other.actor != run.actor)}
+                differ = {"event", "decision", "draft", *["actor"] * (other.actor != run.actor)}
                 if other.created > run.began and reads.isdisjoint(differ):
                     return True
         return False

@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 
 from tests.simulation.proposals import BYSTANDER
-from tests.simulation.shapes import BOT, FOLLOW_THE_EVENT, LABELS, MAIN, RELEASE, WEAK
+from tests.simulation.shapes import BOT, UNREADABLE, LABELS, MAIN, RELEASE, WEAK
 from tests.simulation.truth import PASSES, STOPPED
 from tests.support.github import CHECK, Refused, workflow_path
 from tests.support.github.site import OWNER
@@ -32,7 +32,7 @@ class People:
         owner = "stranger" if base != "lower" and rng.random() < 0.08 else OWNER
         hub.actions.forks_need_approval = rng.random() < 0.6
         conditions = self._repository.shapes[workflow_path("ci")].depends_on.values()
-        quiet = rng.random() < 0.04 and FOLLOW_THE_EVENT.isdisjoint(conditions)  # No run starts.
+        quiet = rng.random() < 0.04 and UNREADABLE.isdisjoint(conditions)  # No run starts.
         draft = rng.random() < (0.7 if "draft" in conditions else 0.03)
         if base == "lower":
             self._lower = hub.open_pull_request(["lower.txt"], branch=base, quiet=True)

@@ -239,7 +239,7 @@ class GitHubSeed(WithGitHub):
 
     def _may_wait(self, sha):
         kinds = self._kinds_of_doubt(sha)
-        is_open = any(not run.live.has_ended for run in self.truth.runs[sha])
+        is_open = any(r.live.conclusion in (None, "action_required") for r in self.truth.runs[sha])
         return bool(kinds & {AWAITS_PEOPLE, UNDER_WAY} or (is_open and kinds))
 
     def _check_at_rest(self, sha):

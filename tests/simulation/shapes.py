@@ -12,7 +12,7 @@ SYSTEMS = ["linux", "mac"]
 TIMEOUT_MINUTES = 1
 # GitHub does not list what started a run. If a commit's only run skips a job for one of these
 # reasons, nobody can tell that a push would have run it. So such a workflow always starts.
-FOLLOW_THE_EVENT = {"event", "actor"}
+UNREADABLE = {"decision", "actor"}
 
 _ON_A_PUSH = ["opened", "synchronize", "reopened"]
 _CHECKOUT = [{"uses": "actions/checkout@v5"}, {"run": "make"}]
@@ -57,7 +57,7 @@ def main_workflow(rng):
         if reads == "event" and rng.random() < 0.3:
             jobs = {"decide": _job(outputs={"go": f"${{{{ {condition} }}}}"})} | jobs
             jobs[id]["needs"] = [*jobs[id].get("needs", ()), "decide"]
-            condition = "needs.decide.outputs.go == 'true'"
+            condition, reads = "needs.decide.outputs.go == 'true'", "decision"
         jobs[id]["if"], depends_on[id] = condition, reads
     elif rng.random() < 0.15:
         jobs["lint"], jobs["style"] = _job(name="lint"), _job(name="lint")
@@ -75,7 +75,7 @@ def main_workflow(rng):
         jobs["deploy"] = _job([summary or "test"], rng.choice(_ONLY_ELSEWHERE))
         depends_on["deploy"] = "ref"
     on = {"pull_request": {"types": sorted(types)}, "merge_group": None, "workflow_dispatch": None}
-    if rng.random() < 0.2 and reads not in FOLLOW_THE_EVENT:
+    if rng.random() < 0.2 and reads not in UNREADABLE:
         on["pull_request"]["branches"] = [MAIN, RELEASE]
     if rng.random() < 0.45:
         on["push"] = rng.choice([None, None, {"branches": [MAIN]}])

@@ -11,6 +11,7 @@ from tests.support import REPO
 from tests.support.github import APP_ID, SECRET, FakeGitHub
 
 _LONGEST_CATCH_UP_MS = 30 * MINUTE_MS
+_LONG_WAIT_MS = 10 * HOUR_MS  # Past the default timeout, and well within the month of a re-run.
 _MOST_SWEEPS = 150
 
 
@@ -35,6 +36,7 @@ class WithGitHub(Deployment):
         self.quarantines = Quarantines(self, on_change=self.quarantined)
         self.last_change = self._last_sweep = 0
         self._settled_at = {}  # Since when each guard has had no reason of its own to poll.
+        self._dormant = set()  # Commits that have waited so long that their polls are hours apart.
 
     def changed(self):
         """Something has happened on GitHub."""
@@ -76,10 +78,12 @@ class WithGitHub(Deployment):
             if self._last_sweep > self.last_change + _LONGEST_CATCH_UP_MS:
                 if self._redeliver_what_it_cannot_know():
                     continue
-                if self.check_the_wait() and scheduler.now > self.last_change + 6 * HOUR_MS:
+                may_go_on, woken = self.check_the_wait(), self.last_change + _LONG_WAIT_MS
+                if may_go_on and scheduler.now >= woken:
                     self._last_sweep = scheduler.now
+                    self._dormant |= {sha for sha, due in self.due.items() if due}
                     return
-                self._last_sweep += 6 * HOUR_MS
+                self._last_sweep = woken if may_go_on else self._last_sweep + 6 * HOUR_MS
             scheduler.run_for(self._last_sweep - scheduler.now)
             self.sweep()
         check(False, 2, "a guard is due for ever")
@@ -98,7 +102,7 @@ class WithGitHub(Deployment):
             for all_news in about.values()
             if not any(each.is_heard for each in all_news)
             if any(
-                self._settled_at.get(sha, 0) <= all_news[0].time + self.link.stale_ms
+                sha in self._dormant or self._settled_at.get(sha, 0) <= all_news[0].time + self.link.stale_ms
                 for sha in all_news[0].shas
             )
         ]
