@@ -49,6 +49,7 @@ def outcomes(run):
         (CHAIN, "failure", {"a": "failure", "b": "skipped"}, {"a": "failed", "b": "owed"}),
         (None, "failure", {"a": "failure", "b": "skipped"}, {"a": "failed", "b": "owed"}),
         (TWO, "cancelled", {"a": "success", "b": "unstarted"}, {"a": "passed", "b": "owed"}),
+        (TWO, "failure", {"a": "success", "b": "unstarted"}, {"a": "passed", "b": "owed"}),
         (TWO, "failure", {"a": "failure"}, {"a": "failed", "b": "owed"}),
         (TWO, "cancelled", {}, {"a": "owed", "b": "owed"}),
         (

@@ -32,7 +32,7 @@ CONDITION_DEPTH = 50
 TEXTS_IN_GUARD = 100
 TEXT_IN_GUARD_BYTES = 160
 
-CAUSES = 100  # Failures whose consequences the guard folds beneath them.
+CAUSES = 100  # Causes that a guard lists.
 
 REPORTS_PER_REQUEST = 1000
 TASKS_PER_REQUEST = 5000

@@ -5,7 +5,7 @@ A pattern matches a whole name. `*` stops at `/`, `**` does not, and `**/` also 
 leading `!` excludes, and the last pattern that matches decides.
 https://docs.github.com/actions/reference/workflows-and-actions/workflow-syntax#filter-pattern-cheat-sheet
 
-Patterns and names may be a stranger's. Matching gives the exact answer or, past a limit on its
+Patterns and names are untrusted input. Matching gives the exact answer or, past a limit on its
 work, raises `BadInput`. It never guesses.
 """
 
@@ -44,7 +44,7 @@ class Reading(Struct, frozen=True):
 
 class Pattern(Struct, frozen=True):
     excludes: bool
-    readings: tuple[Reading, ...]  # GitHub's, then any that a writer may mean.
+    readings: tuple[Reading, ...]  # GitHub's meaning first, then the shell's and the literal one.
 
 
 Filter = tuple[Pattern, ...]

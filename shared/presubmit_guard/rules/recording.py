@@ -70,7 +70,8 @@ def _merged(old: Execution, sent: Execution) -> Execution:
 
 
 def _least_needed(executions: Sequence[Execution], latest: Sequence[Attempt]) -> Execution:
-    """The one to forget when the record is full, since a refusal could leave an old pass standing.
+    """The execution to drop when the record is full. Refusing the new report instead could hide a
+    failure behind an old pass.
 
     It is the oldest that does not count, or else a step that counts and cannot change the result.
     """
@@ -128,7 +129,8 @@ def with_wider_override(job: Job, keys: Iterable[int]) -> Job:
 def first_unrepeatable(reports: Iterable[tuple[Hashable, bool]]) -> int | None:
     """Takes each report of a batch as its job and lane, and whether it names an attempt or a run.
 
-    Sent again, one that names none would join the attempt that a later one of its batch began.
+    Returns the index of the first report that is unsafe to send twice. It names no attempt, so the
+    second time it would join the attempt that a later report of the batch started.
     """
     joining: dict[Hashable, int] = {}
     for index, (key, names_an_attempt) in enumerate(reports):

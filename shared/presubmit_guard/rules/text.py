@@ -34,7 +34,8 @@ def cut(text: str, max_bytes: int) -> str:
 
 
 def whole_or_none(text: str | None, max_bytes: int) -> str | None:
-    """For a detail that is of no use when cut, such as a URL. It must never cost a result."""
+    """For a detail that is of no use when cut, such as a URL. A long one is dropped, so that the
+    report is not refused."""
     return text if text and len(text.encode()) <= max_bytes else None
 
 

@@ -27,15 +27,16 @@ _WAITS = {
 
 
 class Started(Struct, frozen=True):
-    """The runs of one workflow file that are for the merge."""
+    """One workflow file's runs on the events that count, grouped by whether they can be used."""
 
     counting: Sequence[Run] = ()
-    unapproved: Sequence[Run] = ()  # They have no job, so they hold nothing and prove nothing.
+    unapproved: Sequence[Run] = ()  # Awaiting approval, with no jobs yet.
     for_earlier_bases: Sequence[Run] = ()
-    is_a_run_short: bool = False  # One of the commit's two bases may have had none.
+    is_a_run_short: bool = False  # With two bases, one may lack a run of its own.
 
     def unmet(self, path: str, events: Collection[str], since: int = 0) -> Standing | None:
-        """How the workflow stands if it lacks a run of these events for a reason that they show."""
+        """A pending standing if these runs explain why one on `events` is missing: it awaits
+        approval, it tested an earlier base, or one of two bases has none. Otherwise None."""
         lane = Lane(ACTIONS, path, PULL_REQUEST)
         if self.has_run(events, since):
             is_short = self.is_a_run_short and PULL_REQUEST in events
@@ -61,14 +62,14 @@ def unmet_expectation(
     count_events: Collection[str],
     hindrance: Why | None,
 ) -> Standing | None:
-    """How a workflow stands that has not had the run that it should, if it has not."""
+    """A pending standing if the workflow still lacks the run that is expected. Otherwise None."""
     waiting = partial(awaited, Lane(ACTIONS, expected.path, expected.event))
     if expected.on_ready and pull and pull.draft:
         return waiting(Wait.PERSON, Note(Why.DRAFT))
     since = pull.ready_at if expected.on_ready and pull else 0
     events = {expected.event, *count_events}
     if expected.likelihood < Likelihood.EXPECTED:
-        events.add(PULL_REQUEST)  # That tests all of the change.
+        events.add(PULL_REQUEST)  # A `pull_request` run will do in its place.
     if expected.problem:
         events.update(run.event for run in (*started.counting, *started.unapproved))
     standing = started.unmet(expected.path, events, since)
@@ -92,7 +93,8 @@ def untested(
     pull: Proposal | None,
     is_tested_otherwise: bool,
 ) -> Standing | None:
-    """How `ANY_WORKFLOW` stands, if nothing has tested the commit."""
+    """A pending standing for the entry "any workflow", which keeps a commit from passing when
+    nothing has tested it. Otherwise None."""
     waiting = partial(awaited, Lane(ACTIONS))
     # A `pull_request_target` run is of the base's code, as a labeler's is, and a scan is no test.
     tests = [

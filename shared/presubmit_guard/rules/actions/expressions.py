@@ -1,7 +1,7 @@
 """Whether a job's `if` is true, where only a little of its context is known.
 
-The answer is certain, or else it is None. Whatever is not understood here is unknown, and so is
-all that depends on it. The text is a stranger's, so the work is linear in its length.
+The answer is certain, or else it is None. Whatever is not understood here is unknown, and so is all
+that depends on it. The text is untrusted, so evaluating it takes linear time.
 
 https://docs.github.com/actions/reference/workflows-and-actions/expressions
 """
@@ -15,7 +15,8 @@ from msgspec import Struct
 from presubmit_guard.rules import limits
 
 Context = Mapping[str, str | None]
-"""What is known, by names in lower case such as `github.event_name`. All beneath a None is too."""
+"""What is known, by names in lower case such as `github.event_name`. A None makes its properties
+null too: with `inputs: None`, `inputs.x` is null."""
 
 _TOKEN = re.compile(r"'(?:[^']|'')*+'|&&|\|\||[!=<>]=|[\w.*+-]+|\S")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?")
@@ -37,7 +38,7 @@ def evaluate(condition: str, context: Context) -> bool | None:
         return None
     if condition.startswith("${{") and condition.endswith("}}"):
         condition = condition[3:-2]
-    if "${{" in condition:  # With any text beside it, even a line break, it is part of a string.
+    if "${{" in condition:  # Text outside `${{ }}`, even a newline, makes it a string.
         return None
     try:
         return _truth(_Reader(condition, context).whole())

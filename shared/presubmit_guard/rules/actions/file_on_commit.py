@@ -35,8 +35,8 @@ class FileOnCommit:
         guard: PresubmitGuard,
         scope: Scope,
     ) -> None:
-        """`runs` are all of the file's, `jobs` has each run's, and `named` has the rules in
-        `stages` by the names that its runs list them under."""
+        """`runs` are all of the file's, `jobs` has each run's, and `named` maps a job's name in a
+        run, such as `test`, to its rules in `stages`."""
         self.title, self.path, self.named = title, runs[0].path, named
         self.discoveries = [each for each in guard.plan.discoveries if each.selects(self.path)]
         self._options = [each.options for each in self.discoveries] or [guard.plan.options]
@@ -112,7 +112,7 @@ class FileOnCommit:
 
     @cached_property
     def _untested(self) -> dict[str, Standing]:
-        """The jobs whose skips prove nothing, each awaiting a new run."""
+        """Jobs skipped only for a draft or for an event such as a label. Each needs a new run."""
 
         def awaiting(wait: Wait, why: Why) -> Standing:
             if self.started.unapproved:
@@ -133,5 +133,6 @@ def workflow_rule(name: str, allow_failure: bool = False) -> JobRule:
 
 
 def _is_unapproved(run: Run, jobs: Mapping[str, RunJob]) -> bool:
-    """As a fork's run is. One that awaits an environment's approval has jobs."""
+    """The whole run awaits approval, as a fork's does. A run that waits for an environment's
+    approval already has jobs, and is not meant here."""
     return run.latest.phase is Phase.AWAITING_APPROVAL and not jobs

@@ -1,4 +1,5 @@
-"""A job's earlier attempts. They are for pages, retry counts and health, and give no verdict."""
+"""A job's earlier attempts. They are used for pages, retry counts, health, and to date a
+carried-over job."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,7 +10,8 @@ from presubmit_guard.rules.model.status import Status
 
 
 def attempt_that_ran(run: Run, job: RunJob, listed: RunExecution) -> int:
-    """It is an earlier one if the attempt that lists the job only carried it over."""
+    """The number of the attempt that really ran the job. For example, 1 if attempt 2 only carried
+    it over."""
     if listed.attempt == 1 or not (listed.status.is_final and (began := began_at(listed))):
         return listed.attempt
     times = attrgetter("started", "ended", "status")

@@ -10,7 +10,7 @@ from presubmit_guard.rules.model.outline import Outline, OutlinedJob
 from presubmit_guard.rules.model.run import as_listed, before_the_cut, is_cut
 from presubmit_guard.rules.text import is_made_of
 
-_EXPRESSION = re2.compile(r"(?s)\$\{\{.*?\}\}|\$\{\{.*")  # The last may have been cut short.
+_EXPRESSION = re2.compile(r"(?s)\$\{\{.*?\}\}|\$\{\{.*")  # The closing `}}` may have been cut off.
 
 
 class Pattern:
@@ -35,7 +35,8 @@ class Pattern:
         return name.startswith(self._start) and any(is_made_of(f, name) for f in self._forms)
 
     def example(self) -> str:
-        """A name that only a pattern for all of this job's names can match."""
+        """A made-up name with NUL for each part that varies, such as `test (NUL)`. A rule that
+        matches it, such as `test *`, matches every leg."""
         return "\0".join(self._forms[-1])
 
 

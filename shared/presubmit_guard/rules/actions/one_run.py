@@ -16,7 +16,7 @@ from presubmit_guard.rules.model.standing import Outcome
 from presubmit_guard.rules.model.status import Status
 
 WHOLE_RUN = ""
-"""The name of a result that is the run's own, and no job's."""
+"""Used in place of a job's name when a result is about the run as a whole."""
 
 _DISPLACING_MS = 5 * 60_000
 _SHORTEST_TIMEOUT_MS = 60_000
@@ -30,7 +30,8 @@ class Result(Struct, kw_only=True):
     listed: RunExecution | None = None  # None for a job that the run never created.
     outcome: Outcome = Outcome.OWED
     why: Why | None = None
-    needed: Sequence["Result"] = ()  # The jobs that it needs, or its matrix's, that went wrong.
+    # What went wrong before it: jobs that it needs, or the legs that set off fail-fast.
+    needed: Sequence["Result"] = ()
 
     @property
     def began(self) -> bool:
@@ -117,7 +118,8 @@ class JudgedRun:
         cancelled = min(filter(None, ends), default=self.run.latest.updated)
         was_open = other.latest.phase < Phase.ENDED or other.latest.updated >= cancelled
         ages = cancelled - other.created, cancelled - other.latest.started
-        # A job whose limit cannot be told may have reached it, unless it was stopped at once.
+        # If a job's `timeout-minutes` is unknown, its cancellation may be a timeout. So the other
+        # run must then have started within the last minute, not the last five.
         is_timed = all(j.timeout_ms for e in stopped if e.began for j in self.outlines(e))
         longest = _DISPLACING_MS if is_timed else _SHORTEST_TIMEOUT_MS
         is_new = any(0 <= age <= longest for age in ages)
@@ -130,7 +132,7 @@ class JudgedRun:
         if went_wrong and owes_unlisted_jobs:
             self.results += self._never_created()
         wrong = [each for each in self.results if self._went_wrong(each)]
-        if went_wrong and not wrong:  # Nothing shows where, so any skip may have come of it.
+        if went_wrong and not wrong:  # No job shows the fault, so any skipped job may be owed.
             wrong = [Result(name=WHOLE_RUN, status=Status.CANCELLED)]
         needed = cache(partial(self._needed_among, wrong))
         failed_legs = cache(partial(self._failed_legs_among, wrong))
@@ -143,7 +145,7 @@ class JudgedRun:
             if job.outcome is Outcome.PASSED and (unfinished := self._unfinished_behind(job)):
                 job.outcome, job.why, job.needed = Outcome.ECHO, Why.ECHO, unfinished
         has_failed = went_wrong and self.conclusion is not Status.CANCELLED
-        if has_failed and not any(each.outcome is Outcome.FAILED for each in self.results):
+        if has_failed and not any(map(_explains_a_failed_run, self.results)):
             status, why = Status.INFRA_FAILURE, Why.RUN_FAILED
             own = Result(name=WHOLE_RUN, status=status, outcome=Outcome.FAILED, why=why)
             for job in (e for e in self.results if not e.listed and e.outcome is Outcome.OWED):
@@ -189,7 +191,8 @@ class JudgedRun:
         places = {at for at in self.unlisted if not self._may_be_newer(self.file.jobs[at])}
         statuses = {each.status for each in self.results}
         if self.conclusion is Status.CANCELLED and Status.CANCELLED not in statuses:
-            # It was stopped between two jobs. A called workflow's appear only one by one.
+            # The run was cancelled between two jobs. GitHub lists a called workflow's jobs only as
+            # it reaches them, so any call may be unfinished.
             places |= {at for at, job in enumerate(self.file.jobs) if job.calls_a_workflow}
             if not self.file.jobs:
                 return [Result(name=WHOLE_RUN, status=Status.CANCELLED, why=Why.NEVER_RAN)]
@@ -200,7 +203,8 @@ class JudgedRun:
         ]
 
     def _may_be_newer(self, job: OutlinedJob) -> bool:
-        """Whether the base may have added it since. A run lists each plain job unless stopped."""
+        """Whether the base may have gained this job after the run. A run that was not cancelled
+        lists every job but a matrix or a call, so a missing one was not in its file."""
         if self.conclusion is Status.CANCELLED or job.is_matrix or job.calls_a_workflow:
             return False
         own = self.run.outline.jobs
@@ -237,3 +241,10 @@ class JudgedRun:
     def _failed_legs_among(self, wrong: Sequence[Result], places: frozenset[int]) -> list[Result]:
         legs = (each for each in wrong if each.places & places)
         return [each for each in legs if each.status.is_failure or self._has_timed_out(each)]
+
+
+def _explains_a_failed_run(job: Result) -> bool:
+    """GitHub also fails a run when no runner takes a job, and lists that job as cancelled."""
+    return job.outcome is Outcome.FAILED or bool(
+        job.listed and job.outcome is Outcome.OWED and job.status is Status.CANCELLED
+    )

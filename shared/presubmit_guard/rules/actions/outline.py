@@ -1,6 +1,6 @@
-"""Step 1 of the judge: outline a workflow file, so that its runs can be understood.
+"""Step 1 of judging Actions: read from a workflow file what each job needs and when it runs.
 
-The file is a stranger's. Every pattern here takes linear time.
+The file is untrusted input, so every regex here runs in linear time.
 """
 
 import re
@@ -20,8 +20,9 @@ from presubmit_guard.rules.text import normal
 
 _DEFAULT_TIMEOUT_MINUTES = "360"
 _STATUS_FUNCTION = re.compile(r"\b(?:always|cancelled|failure|success) *+\(")
-# Labels and the title are not among these: they are the same for any run that starts now.
-# Nor is a job that only closing starts: the pull request is open.
+# Fields that depend on what started the run. `pull_request.labels` and `.title` do not: any new run
+# sees the same values. Nor does `action == 'closed'`, which is always false while the pull request
+# is open.
 _EVENT = re.compile(r"github\.event\.(?:action(?! *+== *+'closed')|label|changes)\b")
 _DRAFT = re.compile(r"github\.event\.pull_request\.draft\b")
 _ACTOR = re.compile(r"github\.(?:actor|triggering_actor|event\.sender)")
@@ -52,7 +53,8 @@ class WrittenJob(Struct, rename="kebab"):
 def outline(
     jobs: Mapping[str, WrittenJob], has_concurrency: bool, on: Triggers, env: object
 ) -> Outline:
-    """Raises `BadInput` if a job needs one that is not there. Past the limits, it has no jobs."""
+    """Raises `BadInput` if a job needs one that is not there. A file that is too large, or whose
+    `needs` form a cycle, gives an outline with no jobs."""
     written, direct = list(jobs.values()), _direct_needs(jobs)
     only_when_closed = tuple(event for event, each in on.items() if each.types == ("closed",))
     if len(jobs) > limits.JOBS_IN_WORKFLOW or (needs := all_needs(direct)) is None:
@@ -85,8 +87,8 @@ def cannot_run(file: Outline, context: Context) -> set[int]:
 
 
 def all_needs(direct: Sequence[Collection[int]]) -> list[tuple[int, ...]] | None:
-    """What each job needs, directly or through others. None if they need each other in a ring."""
-    found: dict[int, int] = {}  # With a bit for each place, which is quick at 500 jobs.
+    """What each job needs, directly or through others. None if `needs` has a cycle."""
+    found: dict[int, int] = {}  # Bit n means "needs job n". Fast at 500 jobs.
     try:
         for at in TopologicalSorter(dict(enumerate(direct))).static_order():
             found[at] = reduce(or_, (found[each] | 1 << each for each in direct[at]), 0)
@@ -114,7 +116,8 @@ def _outline_job(
     tell_the_event: set[int],
     tell_the_draft: set[int],
 ) -> OutlinedJob:
-    """The last two are the jobs that read these, and could pass them on in an output."""
+    """`event_readers` and `draft_readers` are the places of the jobs that read the event or the
+    draft flag. A job that needs one of them may be skipped through its outputs."""
     is_a_call, condition = bool(job.uses), _text(job.condition)
     minutes = str(job.timeout_minutes)
     is_timed = not is_a_call and minutes.isdecimal() and len(minutes) < 8
@@ -136,7 +139,8 @@ def _outline_job(
 
 
 def _is_summary(job: WrittenJob) -> bool:
-    """It fetches nothing to test, and each step reads its needs' results or does nothing."""
+    """It has no checkout or artifact download, and each step either reads `needs.*.result` or only
+    runs commands such as `echo` and `exit`."""
     if not (job.steps and isinstance(job.steps, list)) or _FETCHES.search(_text(job.steps)):
         return False
     env = job.env if isinstance(job.env, dict) else {}

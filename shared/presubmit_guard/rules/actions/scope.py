@@ -28,7 +28,7 @@ _FOR_EVER = 2**62
 class _Spell(Struct, frozen=True):
     """A time during which the commit was proposed to one base."""
 
-    base: str | None  # None: whichever it was before a retarget.
+    base: str | None  # None: the unknown base before a retarget.
     since: int
     until: int = _FOR_EVER
     starts: Collection[str] | None = None  # The workflows that it starts, if they are known.
@@ -52,7 +52,8 @@ class Scope:
         return self.is_for_the_merge(run) and not self.is_for_an_earlier_base(run)
 
     def is_for_the_merge(self, run: Run) -> bool:
-        """As GitHub counts runs towards a merge. Not a manual run, nor the push after the merge."""
+        """Whether the run's event and branch count, whichever base it tested. By default a manual
+        run does not, nor does the push after the merge."""
         if run.event in self._plan.file_of(run).only_when_closed:
             return False
         if run.event in self._plan.count_events:
@@ -69,7 +70,8 @@ class Scope:
         return run.event in USE_BASE_FILE and run.created < self._since
 
     def is_a_run_short(self, path: str, runs: Iterable[Run]) -> bool:
-        """With two bases, whether one that starts this workflow may have had no run of its own."""
+        """Whether a base may lack its own run of this workflow. For example, pull requests into
+        `main` and `release` both start it, and there is only one run."""
         created = sorted(each.created for each in runs if each.event == PULL_REQUEST)
         for spell in sorted(self._spells, key=lambda each: -each.since):
             if self.has_had_two_bases and (spell.starts is None or path in spell.starts):
@@ -83,7 +85,7 @@ class Scope:
         return any(each.draft or run.created < each.ready_at for each in self._pulls)
 
     def may_retry(self, run: Run) -> bool:
-        """Not once its pull request has moved on, as that could cancel the new head's run."""
+        """False once the run's branch has a newer head: a retry could cancel that head's run."""
         return run.branch in self._heads or not self._heads
 
     def context_of(self, run: Run) -> Context:
@@ -105,7 +107,8 @@ class Scope:
 
 
 def _spells(proposals: Sequence[Proposal], current: Sequence[Proposal]) -> list[_Spell]:
-    """Pull requests into one base are one spell, from the oldest that is open."""
+    """One period for each current base, from when its oldest open pull request was opened or
+    retargeted. Closed pull requests and earlier bases add past periods."""
     spells: list[_Spell] = []
     for base in dict.fromkeys(each.base for each in current):
         own = [each for each in current if each.base == base]

@@ -1,4 +1,5 @@
-"""Skips that say nothing of the commit, since they came of what started the run.
+"""Jobs that were skipped because of what started the run, such as a label or a draft. Such a skip
+does not show that the commit can do without the job.
 
 A re-run would see the same event again, so only a new run can test these jobs.
 """
@@ -24,6 +25,13 @@ def follows_its_start(skip: Result, run: JudgedRun, other_actor: str) -> bool:
         or (job.follows_draft and run.may_be_of_a_draft)
         for job in run.skipped_with(skip)
     )
+
+
+def may_depend_on_the_start(result: Result, run: JudgedRun) -> bool:
+    """Whether one run of the lane may skip this job while another runs it."""
+    jobs = run.outlines(result)
+    needed = (run.file.jobs[at] for job in jobs for at in job.needs or ())
+    return any(job.follows_event or job.follows_actor for job in (*jobs, *needed))
 
 
 def is_decided_in_a_call(skip: Result, run: JudgedRun) -> bool:
@@ -71,13 +79,14 @@ def skipped_for_the_event(runs: Sequence[JudgedRun]) -> set[str]:
 
 
 def has_skipped_everything(run: JudgedRun) -> bool:
-    """And perhaps only for its event, as when the wrong label started it."""
+    """Whether the run skipped every job, and what started it may be the reason, as when an
+    unrelated label did."""
     is_idle = all(each.outcome is Outcome.SKIPPED for each in run.results)
     return is_idle and any(follows_its_start(each, run, run.run.actor) for each in _skips(run))
 
 
 def _skips(run: JudgedRun) -> list[Result]:
-    """Of jobs in the file that could have run."""
+    """The run's skipped jobs, without those whose `if` is certainly false for this run."""
     skips = (each for each in run.results if each.outcome is Outcome.SKIPPED)
     return [each for each in skips if each.places and not run.is_ruled_out(each)]
 

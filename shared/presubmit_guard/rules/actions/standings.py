@@ -1,4 +1,4 @@
-"""From a workflow's judged runs to how each of its jobs stands, in the terms that any CI has."""
+"""Turns a workflow's judged runs into `Standing`s, the form that API reports take too."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from presubmit_guard.rules.actions.history import retries_spent
 from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun, Result
 from presubmit_guard.rules.actions.scope import Scope
+from presubmit_guard.rules.actions.skips import may_depend_on_the_start
 from presubmit_guard.rules.actions.workflow import Workflow, is_open, results_for
 from presubmit_guard.rules.model.job import ACTIONS, Lane
 from presubmit_guard.rules.model.note import Note, Why
@@ -40,12 +41,14 @@ class Standings:
         self._scope = scope
 
     def job_names(self) -> list[str]:
-        """A re-run in progress may not have listed the jobs that it carries over yet."""
+        """The jobs of each run's latest attempt. An open run adds those of its earlier attempts,
+        since GitHub may not have listed them again yet."""
         names = chain(*(run.by_name for run in self.runs), *(run.jobs for run in self.open_runs))
         return [name for name in dict.fromkeys(names) if name != WHOLE_RUN]
 
     def of_workflow(self) -> list[Standing]:
-        """It is awaited until its runs are over. Where they have failed jobs, those carry that."""
+        """The workflow's own entry, which is pending while a run is open. A failed job fails its
+        own entry, not this one."""
         own = [(run, each) for run in self.runs for each in run.by_name.get(WHOLE_RUN, ())]
         found = self._troubles(own) + [self._waiting(run, WHOLE_RUN) for run in self.open_runs]
         if found or not self.runs:
@@ -55,14 +58,16 @@ class Standings:
         return [self._of(last, Result(name=WHOLE_RUN, status=status, outcome=Outcome.PASSED))]
 
     def of_discovered(self, name: str) -> list[Standing]:
-        """It need not wait for open runs itself, since its workflow does."""
+        """A job that `stages` does not name. It can pass while another run is open, because the
+        workflow's entry keeps the guard pending."""
         results = [(run, each) for run in self.runs for each in run.by_name.get(name, ())]
         holders = (run for run in self.open_runs if name in run.jobs)
         return self._judged(results) or [self._waiting(run, name) for run in holders]
 
     def of_named(self, name: str, copies: int = 1) -> list[Standing]:
-        """A job in `stages` waits for each open run in which it has no result yet. `copies` is
-        above 1 where GitHub has cut several of the plan's names to this one."""
+        """A job in `stages` waits for each open run in which it has no result yet. GitHub cuts
+        names at 100 characters, so several planned jobs may be listed under one name. `copies` is
+        how many."""
         results: list[tuple[JudgedRun, Result]] = []
         holders = []
         for run in self.runs:
@@ -84,7 +89,9 @@ class Standings:
         return replace(self._of(last, blank), note=note, is_retryable=False)
 
     def _judged(self, results: Sequence[tuple[JudgedRun, Result]]) -> list[Standing]:
-        """What is wrong or unfinished, and each other lane's pass. With none of those, a skip."""
+        """The job's standings: its failures, owed results, echoes and running copies, and the
+        latest pass of each lane that has none of those. Skips are returned only if there is nothing
+        else."""
         found = self._troubles(results)
         found += (self._of(run, each) for run, each in results if each.outcome is Outcome.RUNNING)
         for run, each in results:
@@ -102,20 +109,16 @@ class Standings:
         return found
 
     def _troubles(self, results: Sequence[tuple[JudgedRun, Result]]) -> list[Standing]:
-        """Of those that stand, the last in each lane, since its re-run would mend the others."""
-        standing = [
-            (run, each)
-            for run, each in results
-            if each.outcome >= Outcome.OWED
-            if self._workflow.stands(run, each, self._rule_of(each.name).skip_clears)
-        ]
-        standing.sort(key=lambda pair: (pair[1].outcome, pair[0].date(pair[1])))
-        is_apart = self._scope.has_had_two_bases
-        last = {
-            (run.run.id if is_apart else run.run.event, each.outcome): (run, each)
-            for run, each in standing
-        }
-        return [self._trouble(run, each, results) for run, each in last.values()]
+        """The failures that are not cleared, and the owed results that are not paid. Where a
+        re-run of the latest would mend the earlier ones of its lane, only the latest is given."""
+        latest = {}
+        wrong = (pair for pair in results if pair[1].outcome >= Outcome.OWED)
+        for run, each in sorted(wrong, key=lambda pair: pair[0].date(pair[1])):
+            if self._workflow.stands(run, each, self._rule_of(each.name).skip_clears):
+                may_skip_it = each.outcome is Outcome.OWED and may_depend_on_the_start(each, run)
+                is_apart = may_skip_it or self._scope.has_had_two_bases
+                latest[run.run.id if is_apart else run.run.event, each.outcome] = run, each
+        return [self._trouble(run, each, results) for run, each in latest.values()]
 
     def _trouble(
         self, run: JudgedRun, result: Result, results: Sequence[tuple[JudgedRun, Result]]
@@ -136,7 +139,8 @@ class Standings:
         return standing
 
     def _run_that_may_change(self, run: JudgedRun, result: Result) -> JudgedRun | None:
-        """Rule 1, for what has gone wrong. A plain failure is final though its own run goes on."""
+        """Rule 1: the open run that could still change this failed or owed result. A failure waits
+        for its own run only if it may have `continue-on-error` or may prove displaced."""
         may_continue = any(job.may_continue for job in run.outlines(result))
         may_be_displaced = run.file.may_displace and not (result.status.is_failure or result.why)
         is_plain = result.outcome is Outcome.FAILED and not (may_continue or may_be_displaced)
@@ -162,7 +166,7 @@ class Standings:
                 )
                 if rule.allow_failure:
                     yield replace(each, outcome=Outcome.PASSED, status=Status.NEUTRAL)
-                elif self._has_entry(cause.name):  # Its retries and excuses are its own affair.
+                elif self._has_entry(cause.name):  # Retry or excuse that job, not the summary.
                     causes = each.causes or {rule.name: each.url}
                     yield replace(each, causes=causes, is_retryable=False, is_excusable=False)
                 else:
@@ -171,7 +175,7 @@ class Standings:
                     )
 
     def _waiting(self, run: JudgedRun, name: str) -> Standing:
-        """For a run to create the job, or to end."""
+        """A pending standing: the run has yet to create this job, or to end."""
         status = Status.IN_PROGRESS if name == WHOLE_RUN else Status.NEW
         return self._of(run, Result(name=name, status=status, outcome=Outcome.RUNNING))
 
@@ -224,7 +228,8 @@ class Standings:
         return Wait.RUNNER if result.listed else Wait.RUN
 
     def _causes(self, run: JudgedRun, result: Result) -> dict[str, str | None]:
-        """The failures that kept an owed job from running, or else the first jobs to be stopped."""
+        """The failed jobs that kept an owed job from running. If none failed, the cancelled jobs at
+        the start of its chain of `needs`."""
         needed = result.needed if result.outcome is Outcome.OWED else ()
         roots = [each for each in needed if each.outcome is Outcome.FAILED] or [
             each for each in needed if each.outcome is Outcome.OWED and not each.needed
@@ -233,8 +238,8 @@ class Standings:
         return {self._rule_of(each.name).name: _url(run.run, each) for each in standing}
 
 
-# What went wrong and does not count: a failure with `continue-on-error`, and the cancellation of a
-# job that could never have run.
+# The status to show when a bad one does not count: Neutral for a failure with `continue-on-error`,
+# Skipped for a cancelled job whose `if` was false anyway.
 _SHOWN = {Outcome.PASSED: Status.NEUTRAL, Outcome.SKIPPED: Status.SKIPPED}
 
 
@@ -243,6 +248,6 @@ def _url(run: Run, result: Result) -> str | None:
 
 
 def _seems_to_have_hung(run: JudgedRun, job: Result) -> bool:
-    """It reached its limit, or was cancelled with no failure beside it that would explain that."""
+    """It reached its `timeout-minutes`, or was cancelled in a run where no job failed."""
     has_failure = any(each.status.is_failure for each in run.results)
     return job.why is Why.TIMEOUT_MINUTES or not has_failure

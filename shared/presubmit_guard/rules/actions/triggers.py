@@ -61,8 +61,8 @@ class Forecast(Struct, frozen=True):
     why: str
     event: str = ""
     on_ready: bool = False  # Only a run from after the draft was marked ready will do.
-    just_started: bool = False  # Anew, by something that has happened since the commit's push.
-    filtered_out: bool = False  # It would run, but for its paths.
+    just_started: bool = False  # An action after the push, such as reopening, starts it.
+    filtered_out: bool = False  # Only its path filter keeps it from running.
 
 
 def forecast(merged: Triggers, own: Triggers, change: Change) -> Forecast:
@@ -82,8 +82,8 @@ def forecast(merged: Triggers, own: Triggers, change: Change) -> Forecast:
 
 
 def started_only_by(on: Triggers, change: Change) -> tuple[str, tuple[str, ...]] | None:
-    """If a workflow's filters match and yet a push does not start it: its event, and the types
-    by which a person can."""
+    """For a workflow whose filters match but that lacks `synchronize`: its event and the types that
+    do start it, such as `("pull_request", ("labeled",))`. Otherwise None."""
     for event in (each for each in (PULL_REQUEST, "pull_request_target") if each in on):
         trigger = on[event]
         types = tuple(each for each in trigger.types or () if each not in ("opened", "closed"))

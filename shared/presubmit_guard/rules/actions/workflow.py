@@ -26,8 +26,12 @@ class Workflow:
     ) -> None:
         """`ready_at` is given if the workflow must run again once a draft is marked ready."""
         self.runs = runs
-        self._stand_ins = () if has_had_two_bases else runs  # Else only a run's own re-run will do.
+        # With two bases, no other run can clear or pay.
+        self._stand_ins = () if has_had_two_bases else runs
         self._ready_at = ready_at
+        self._displaced_by_other_lanes = [
+            run for run in runs if run.displaced_by and not any(_replaced(e, run) for e in runs)
+        ]
 
     def stands(self, run: JudgedRun, result: Result, skip_clears: bool) -> bool:
         """Whether this is a failure that nothing has cleared, or is owed and has not been paid."""
@@ -41,7 +45,7 @@ class Workflow:
 
     def rivals(self, run: JudgedRun, result: Result) -> list[JudgedRun]:
         """The other runs that could make up for this result."""
-        any_lane = bool(run.displaced_by) and result.outcome is Outcome.OWED
+        any_lane = result.outcome is Outcome.OWED and run in self._displaced_by_other_lanes
         others = (each for each in self._stand_ins if each is not run)
         return [each for each in others if any_lane or each.run.event == run.run.event]
 
@@ -49,7 +53,8 @@ class Workflow:
 def is_open(run: JudgedRun, counts: Callable[[str], bool]) -> bool:
     """Rule 1. `counts` says whether the job of that name affects the verdict.
 
-    A run that GitHub has not ended is over for us once all that counts in it has long finished.
+    We stop waiting for an unfinished run once it lists all of its jobs, and those that count ended
+    two minutes ago.
     """
     if run.run.latest.phase is Phase.SEALED:
         return False
@@ -77,21 +82,22 @@ def clears(later: JudgedRun, run: JudgedRun, failure: Result, skip_clears: bool)
 
 
 def pays(other: JudgedRun, run: JudgedRun, debt: Result) -> bool:
-    """Rule 3. A skip pays too, if it is newer and the job would have been skipped in any case."""
+    """Rule 3: whether `other` ran the job that `run` owes. A skip in a newer run of the lane will
+    also do, unless it may be due to what started that run, such as a label."""
     if debt.name == WHOLE_RUN:
-        # Without a file, nothing tells which jobs were owed, so none may be skipped.
+        # With no outline we cannot tell which jobs are owed, so `other` must have run them all.
         return other.really_ran if run.file.jobs else _all_ran(other.results)
     if _all_ran(other.by_name.get(debt.name, ())):
         return True
     places = other.places.of(debt.name)
-    same = other.results_at(places) or other.by_name.get(debt.name, ())
+    same = other.results_at(places) or other.by_name.get(debt.name, [])
     if not all(each.outcome is Outcome.SKIPPED or _all_ran([each]) for each in same):
         return False
     skips = [each for each in same if each.outcome is Outcome.SKIPPED]
     is_a_call = bool(places) and all(other.file.jobs[at].calls_a_workflow for at in places)
     own = (each for each in skips if each.name == debt.name or not is_a_call)
     if debt.began and any(is_decided_in_a_call(each, other) for each in own):
-        return False  # One run began it and the other did not, by an `if` that we cannot read.
+        return False  # The called file's `if` skipped it, and we cannot read why.
     # A workflow that was called has run, even if it skipped some of its jobs.
     if len(skips) < len(same) and (is_a_call or not skips):
         return True
@@ -106,8 +112,8 @@ def pays(other: JudgedRun, run: JudgedRun, debt: Result) -> bool:
 
 
 def results_for(name: str, run: JudgedRun) -> Sequence[Result]:
-    """Those of that name, or else one that stands for it: GitHub lists a matrix or a call that
-    never began under its written name, and a run may not have got as far as its jobs."""
+    """The run's results for this job. If it lists none, use the placeholder that covers it: `test`
+    for `test (linux)` when the matrix never began, or the run's own result."""
     if name in run.by_name:
         return run.by_name[name]
     if places := run.places.of(name):
@@ -118,6 +124,13 @@ def results_for(name: str, run: JudgedRun) -> Sequence[Result]:
         found = [e for e in never_began if Pattern(OutlinedJob(e.name)).fits(name)]
         found = found or ([] if run.file.jobs else run.by_name.get(WHOLE_RUN, []))
     return [each for each in found if not each.began]
+
+
+def _replaced(other: JudgedRun, run: JudgedRun) -> bool:
+    """Whether `other` displaced the run, is of its lane, and was not cancelled in turn."""
+    is_of_its_lane = other.run.event == run.run.event
+    has_survived = other.conclusion is not Status.CANCELLED
+    return other.run.id in run.displaced_by and is_of_its_lane and has_survived
 
 
 def _all_ran(results: Sequence[Result]) -> bool:

@@ -86,11 +86,11 @@ def _latest(lane: Lane, attempts: list[list[Execution]]) -> Attempt | None:
 
 
 def _in_order(lane: Lane, attempts: list[list[Execution]]) -> list[tuple[int, list[Execution]]]:
-    """Each with its start."""
+    """The attempts as (start, executions), oldest first."""
     starts = {parts[0].ref: min(each.run_started for each in parts) for parts in attempts}
     if lane.event:
-        # In Actions a step knows its run's id but not its start. Ids rise, so a run began no
-        # later than any with a higher id, however late its job reports.
+        # A report sent from an Actions step has the run's id but not its start time. Ids rise over
+        # time, so order first attempts by id.
         firsts = [ref for ref in starts if _FIRST_ATTEMPT.fullmatch(str(ref))]
         for later, earlier in pairwise(
             sorted(firsts, key=lambda ref: int(str(ref)[:-2]), reverse=True)

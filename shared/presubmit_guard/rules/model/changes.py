@@ -1,4 +1,5 @@
-"""What a commit changes, kept with its plan because a quarantine may come later and must know."""
+"""What a commit changes, kept with its plan, since a later quarantine needs it to tell whether it
+applies."""
 
 import zlib
 from collections.abc import Collection, Sequence

@@ -1,4 +1,4 @@
-"""The key of everything: a repository and a commit, both in lower case."""
+"""A repository and a commit id, in lower case. Guards and their records are keyed by it."""
 
 import re
 
@@ -48,7 +48,7 @@ class Commit(Struct, frozen=True, order=True):
     def key(self) -> str:
         """Safe as a document id. The sha leads so that writes spread over the key space.
 
-        It always has two colons, so an id that extends it, as `{key}:7` does, is no other commit's.
+        It has exactly two colons, so a longer id such as `{key}:7` cannot equal another key.
         """
         return f"{self.sha}:{self.repo.replace('/', ':', 1).replace('/', '~')}"
 

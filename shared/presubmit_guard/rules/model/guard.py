@@ -49,18 +49,22 @@ class StageProgress(Stored, frozen=True, kw_only=True):
 
 
 class Following(Stored, frozen=True, kw_only=True):
-    """The guard's dealings with the CI system that shows its verdict, such as GitHub."""
+    """The state of the follow-up with GitHub: when to write the check, poll and send re-runs."""
 
-    due: int | None = None  # When the system is next owed the verdict, or a re-run.
-    news: int = 0  # Rises whenever more is owed, so that a slow follow-up does not clear `due`.
+    due: int | None = None  # When to next write the check or send a re-run.
+    # Rises with each new piece of work. A follow-up clears `due` only if this has not changed.
+    news: int = 0
     to_repeat: int = 0  # A fingerprint of the ended runs that await a re-run.
-    # Webhooks get lost, so some conclusions wait until the system has been polled since.
+    # Webhooks get lost, so a verdict is shown only after a poll. `doubts` counts the requests for a
+    # poll, and `doubts_cleared` those that a poll has answered.
     doubts: int = 0
     doubts_cleared: int = 0
     polled: int = 0  # When the last poll began, whether or not it was answered.
     # The system's answers may be behind its webhooks, so it is asked again up to this time.
     lag_until: int | None = None
-    proposing_runs: int = 0  # A new one may belong to a proposal whose webhook was lost.
+    # How many pull request and merge group runs there are. A rise may mean a new proposal whose
+    # webhook was lost.
+    proposing_runs: int = 0
     awaits_a_run: bool = False
 
     @property
@@ -73,7 +77,7 @@ class Cause(Stored, frozen=True, array_like=True):
 
     name: str
     url: str | None = None  # Of its log.
-    # These are places in `each_job`.
+    # Indexes into `each_job()`.
     kept_from_running: tuple[int, ...] = ()
     echoed_by: tuple[int, ...] = ()
 
@@ -85,27 +89,31 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
     plan: Plan = NO_PLAN  # Without one, the guard only keeps proposals, and readers do not see it.
     stages: tuple[StageProgress, ...] = ()  # One for each of the plan's stages, then `discovered`.
     verdict: Verdict = Verdict.PENDING
-    discovered: Stage | None = None  # What the plan's `workflows` and `checks` have come to.
+    discovered: Stage | None = None  # The entries found for `workflows` and `checks`.
     has_too_many_jobs: bool = False  # More were discovered than a guard can hold.
     hindrances: tuple[tuple[str, Why], ...] = ()  # Why a workflow has not started, by its path.
     unplanned: tuple[str, ...] = ()
     # The highest attempt asked for of each job that has left the plan, in case it comes back.
     dropped: tuple[tuple[int, int], ...] = ()  # By the fingerprint of its name.
-    failed_outside: tuple[str, ...] = ()  # The first of what is red on GitHub and not counted.
+    failed_outside: tuple[str, ...] = ()  # Up to 20 failures that the plan does not count.
     causes: tuple[Cause, ...] = ()
     mends: int = 0  # Rises when a job stops failing, since the check may still name it.
 
     retried: tuple[int, ...] = ()  # A fingerprint of each retry that the budget has paid for.
-    # A merge group's overrides, from its pull request. Each covers names, by fingerprint.
+    # A merge group's overrides, from its pull request. Here `covers` holds fingerprints of job
+    # names, not keys of attempts.
     queue_overrides: tuple[Override, ...] = ()
     changes: int = 0  # A fingerprint of the files that the commit changes.
     quarantine_seen: int = 0  # The latest quarantine that it has weighed, by its sequence.
     proposals: tuple[Proposal, ...] = ()
-    origins: tuple[str, ...] = ()  # Those stored apart. With none, `plan` is the API's.
+    # The origins that have their own documents. With none, `plan` came from the API.
+    origins: tuple[str, ...] = ()
     replaced_origins: tuple[str, ...] = ()  # Bases whose plan an admin has replaced.
-    # Bases whose plan is part of the API's, until the commit is proposed to them again.
+    # Bases whose plan file is stored mixed into the API's plan, as an early release did. It is not
+    # applied a second time until the commit is proposed to that base again.
     merged_origins: tuple[str, ...] = ()
-    # An earlier commit of its pull request was planned again after it, so either may be the head.
+    # This may no longer be its pull request's head: an older commit was planned again later, as
+    # after a force-push back to it.
     has_rival: bool = False
     is_unguarded: bool = False  # It is proposed only to branches that are not guarded.
     is_frozen: bool = False  # Obsolete, and no longer judged.
@@ -117,7 +125,8 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
     watermark: int = 0  # The latest stamp folded, in microseconds.
     revision_sum: int = 0  # Over all the commit's records, in the snapshot last folded.
     read_time: int = 0  # Of that snapshot.
-    marked: bool = False  # A record may be unfolded. Only a reconcile clears this.
+    # A record may have changed since the last fold. Only a reconcile clears this.
+    marked: bool = False
 
     sequence: int = 0  # Of the last event recorded.
     delivered: int = 0  # Every event up to this sequence has reached the topic.
@@ -165,13 +174,15 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
 
     @property
     def is_confirmed(self) -> bool:
-        """The verdict may be shown on the CI system: it is pending, or a poll has borne it out."""
+        """The verdict may be shown on the CI system: it is pending, or polling GitHub has confirmed
+        it."""
         in_doubt = self.following is not None and self.following.is_in_doubt
         return self.verdict is Verdict.PENDING or not in_doubt
 
     @property
     def keeps_its_verdict(self) -> bool:
-        """An obsolete commit does, but a pass only once a poll has borne it out."""
+        """Whether the verdict is final: the commit is obsolete and, if it passed, a poll has
+        confirmed that."""
         return self.is_obsolete and (self.is_confirmed or self.verdict is not Verdict.PASSED)
 
     @property
@@ -212,8 +223,8 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
 
     @property
     def milestone(self) -> tuple[object, ...]:
-        """What the check must not be behind on. It changes a handful of times in a guard's life,
-        however many jobs it has."""
+        """A summary of the guard. When it changes, the GitHub check is written again. It changes a
+        handful of times in a guard's life, however many jobs it has."""
         is_waiting = self.remaining_jobs > 0
         # While jobs are awaited, only the first failure is news.
         failed = min(self.failed_jobs, 1) if is_waiting else self.failed_jobs

@@ -57,7 +57,8 @@ class Execution(Stored, frozen=True, array_like=True):
     step_id: str = ""  # One of several tries inside an attempt, as when CI retries a step.
     step_started: int = 0
     step_ended: int = 0  # Without an `end_time`, when its result arrived.
-    history_only: bool = False  # It no longer counts, though it may be the last of its kind.
+    # Shown in the history but never counted, even if it is its lane's latest.
+    history_only: bool = False
     created: int = 0
     details: Details = NO_DETAILS
 
@@ -72,7 +73,8 @@ class Rerun(Stored, frozen=True, array_like=True):
     number: int
     time: int
     repeats: tuple[int, ...] = ()  # The keys of the attempts to repeat.
-    beside: tuple[int, ...] = ()  # And of the others that stood then, which do not answer it.
+    # The job's other attempts at the time, so that none is mistaken for the re-run.
+    beside: tuple[int, ...] = ()
     refusal: str | None = None
 
 
@@ -89,7 +91,8 @@ class Override(Stored, frozen=True, array_like=True):
 
 class Job(Stored, frozen=True, array_like=True, tag="job"):
     name: str  # In its normal form.
-    revision: int = 0  # Rises by one with every change, so equal sums prove equal contents.
+    # Rises with every change. If a commit's revision sum is the same, no record has changed.
+    revision: int = 0
     executions: tuple[Execution, ...] = ()
     reruns: tuple[Rerun, ...] = ()
     overrides: tuple[Override, ...] = ()

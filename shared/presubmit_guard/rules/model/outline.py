@@ -37,7 +37,8 @@ UNKNOWN_FILE = Outline()
 
 
 class MergedFile(Stored, frozen=True, array_like=True):
-    """A workflow file that runs of this event use in place of the commit's own."""
+    """The workflow file that GitHub uses for this event, where it is not the head's. For example,
+    `pull_request` uses the base's file with the change merged in."""
 
     path: str
     event: str

@@ -40,11 +40,11 @@ RetryOn = Literal["any", "infra"]
 
 
 class Likelihood(IntEnum):
-    """That a workflow starts for a change."""
+    """How sure we are that a workflow will start for a change."""
 
     NEITHER = 0  # It counts from when it appears.
     POSSIBLE = 1  # It is awaited briefly.
-    UNTESTED_WITHOUT = 2  # The same, but without it a change that it is meant for goes untested.
+    UNTESTED_WITHOUT = 2  # Awaited briefly. If it does not start, the check is `action_required`.
     EXPECTED = 3  # It is required.
 
 
@@ -65,7 +65,7 @@ class JobRule(Stored, frozen=True, array_like=True):
 
 class Stage(Stored, frozen=True):
     name: str
-    jobs: tuple[JobRule, ...] | None  # None: not known yet, which holds the gate.
+    jobs: tuple[JobRule, ...] | None  # None: not known yet, so the guard stays pending.
     timeout_ms: int = DEFAULT_TIMEOUT_MS  # How long the list of jobs may stay unknown.
 
 
@@ -99,7 +99,7 @@ class Expectation(Stored, frozen=True, array_like=True):
     likelihood: Likelihood
     event: str  # Empty if its file cannot be read.
     on_ready: bool = False  # Only a run from after the draft was marked ready will do.
-    just_started: bool = False  # By something that has happened since the commit's push.
+    just_started: bool = False  # An action after the push, such as reopening, starts it.
     problem: str = ""  # Why its file cannot be read.
     is_optional: bool = False  # Each of its jobs has `allow_failure`.
     # Set if it is awaited only because it failed before the last push: the types that start it.
@@ -113,7 +113,7 @@ class Discovery(Stored, frozen=True, kw_only=True):
     checks: tuple[CheckRule, ...] = ()
     options: tuple[Options, ...] = ()
     expectations: tuple[Expectation, ...] = ()
-    is_filtered: bool = False  # Something would run, but for its paths.
+    is_filtered: bool = False  # A path filter kept at least one workflow from running.
     pr: int | None = None  # None for a merge group.
 
     def selects(self, workflow_path: str) -> bool:
@@ -155,8 +155,10 @@ class Plan(Stored, frozen=True, kw_only=True):
     # A push to one of these may deploy, so it is not cancelled.
     guarded_heads: tuple[str, ...] = ()
     merged_files: tuple[MergedFile, ...] = ()
-    options: tuple[Options, ...] = ()  # Its `rules`, for the jobs behind a named summary job.
-    # Why a plan file gave no job, which passes the commit, or was unusable, which fails it.
+    # The file's `rules`, for unnamed jobs that a named summary job needs.
+    options: tuple[Options, ...] = ()
+    # `note`: why the plan file requires no job. The commit passes. `problem`: why the plan file
+    # cannot be used. The commit fails.
     note: str | None = None
     problem: str | None = None
 

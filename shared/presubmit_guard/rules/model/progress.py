@@ -36,8 +36,10 @@ class Retries(Stored, frozen=True, array_like=True):
 
     lapsed: int = 0  # The highest attempt that timed out and was retried.
     unseen: int = 0  # Attempts that its runs do not show, such as one that never started.
-    known: tuple[int, ...] = ()  # The keys of the attempts that stood at the last retry.
-    answered: tuple[int, ...] = ()  # The keys of those whose retry came in the other style.
+    known: tuple[int, ...] = ()  # The attempts already reported when the last retry was asked for.
+    # Attempts that no longer count: one reported by `attempt` whose retry came by `run_id`, or the
+    # reverse.
+    answered: tuple[int, ...] = ()
 
 
 class Excuse(Stored, frozen=True, array_like=True):
@@ -63,14 +65,14 @@ class JobProgress(Stored, frozen=True, array_like=True):
     note: Note | None = None
     override: Override | None = None
     retries: Retries = Retries()
-    wait: Wait = Wait.REPORT  # It stays once the wait has run out.
+    wait: Wait = Wait.REPORT  # Kept after a timeout, to say what was awaited.
     excuse: Excuse | None = None
     key: int = 0  # Of the attempt that failed or is under way, to find its times by.
     url: str | None = None  # Of the failure's log.
 
     @property
     def is_excusable(self) -> bool:
-        """As far as its state tells."""
+        """Whether a quarantine might apply. Its standings have the last word."""
         return self.state in (JobState.FAILED, JobState.TIMED_OUT)
 
     @property
@@ -87,7 +89,7 @@ class JobProgress(Stored, frozen=True, array_like=True):
 
     @property
     def shown_note(self) -> Note | None:
-        """Why something has not started by itself is told only once it is overdue."""
+        """The note is shown only once the job has failed, or if a person must act."""
         return self.note if self.state.is_failure or self.needs_a_person else None
 
     def deadline(self, rule: JobRule) -> int | None:

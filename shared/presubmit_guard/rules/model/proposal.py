@@ -21,7 +21,7 @@ class Proposal(Stored, frozen=True, kw_only=True):
 
     pr: int | None = None  # None for a merge group.
     branch: str | None = None  # Its head branch, unless that is in a fork.
-    head: str = ""  # The same, wherever it is.
+    head: str = ""  # Its head branch, even if that is in a fork.
     base: str  # In a stack, the stack's base.
     stacked_on: str | None = None  # The branch of the layer below it.
     live: bool
@@ -32,8 +32,8 @@ class Proposal(Stored, frozen=True, kw_only=True):
     closed: int | None = None
     based_at: int = 0  # When its base was last changed by hand.
     ready_at: int = 0  # When it was last marked ready for review.
-    is_dated: bool = False  # This answer has looked those two up.
-    # Set while it rests on a webhook that the API does not bear out: when to believe the API.
+    is_dated: bool = False  # `based_at` and `ready_at` were fetched from GitHub.
+    # Set while a webhook and GitHub's API disagree. We trust the webhook until this time.
     unconfirmed_until: int | None = None
     # The workflows that it certainly starts on `pull_request`, if a plan file was read for it.
     starts: tuple[str, ...] | None = None
@@ -69,7 +69,7 @@ def updated(known: Iterable[Proposal], found: Iterable[Proposal]) -> tuple[Propo
 
 
 def _merged(known: Proposal, found: Proposal) -> Proposal:
-    """The state is the later answer's. What only one answer has looked up is kept."""
+    """Takes the state from the later fetch, and keeps the fields that only the earlier one has."""
     earlier, later = (known, found) if found.asked >= known.asked else (found, known)
     if later.starts is None and later.base == earlier.base:
         later = replace(later, starts=earlier.starts)

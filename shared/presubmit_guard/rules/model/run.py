@@ -1,6 +1,7 @@
 """The records of a workflow run and of its jobs, as GitHub told of them.
 
-They hold facts and no judgement. Two accounts of one thing merge alike in either order.
+They hold facts and no judgement. Two updates about one run or job merge to the same result in
+either order.
 """
 
 from collections import defaultdict
@@ -85,7 +86,8 @@ class Run(Stored, frozen=True, array_like=True, tag="run"):
 
 
 def _progress(attempt: RunAttempt) -> tuple[int, int, bool]:
-    """An approval comes and goes, so only the time says which account is the later."""
+    """Orders two updates of an attempt. It can go from running to awaiting approval and back, so
+    before it ends only `updated` tells which is later."""
     ended = attempt.phase if attempt.phase >= Phase.ENDED else 0
     return ended, attempt.updated, attempt.phase is Phase.RUNNING
 
@@ -170,4 +172,4 @@ def before_the_cut(name: str) -> str:
 
 
 Record = Job | Run | RunJob
-"""One document in a commit's revision sum."""
+"""Anything stored for a commit that a verdict is worked out from."""

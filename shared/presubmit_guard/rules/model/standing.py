@@ -22,7 +22,8 @@ class Outcome(IntEnum):
 
 
 class Wait(IntEnum):
-    """What a job is waiting for, which decides its deadline. Of several, the highest shows."""
+    """What a job is waiting for, which decides its deadline. If a job has several waits, the
+    highest value is used."""
 
     POSSIBLE_START = 0  # Of a workflow that need not start.
     PERSON = 1  # To approve a run, or to mark a draft ready.
@@ -58,7 +59,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     # Only in Actions.
     run_id: int | None = None  # The run that a re-run would repeat.
     name_in_run: str = ""
-    echoes: str = ""  # Set if this is really how another job stands: that job's name.
+    echoes: str = ""  # For a summary job: the job whose standing this copies.
     # The jobs whose trouble this follows from, each with the URL of its log.
     causes: Mapping[str, str | None] = {}
 

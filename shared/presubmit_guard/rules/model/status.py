@@ -7,7 +7,8 @@ from presubmit_guard.errors import BadInput
 
 
 class Status(StrEnum):
-    """In the one order in which an attempt moves. Cocoon's clients need these exact strings."""
+    """An attempt's status only moves down this list. Clients of Cocoon, Flutter's CI service, need
+    these exact strings."""
 
     NEW = "New"
     IN_PROGRESS = "In Progress"

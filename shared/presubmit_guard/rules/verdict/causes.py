@@ -27,7 +27,8 @@ def causes(guard: PresubmitGuard, facts: Facts) -> tuple[Cause, ...]:
         found = {n: url for e in wrong for n, url in (e.causes or {e.echoes: e.url}).items()}
         urls |= found
         if wrong and all(each.echoes for each in wrong):
-            # All of them, since a quarantine may come for any that the plan does not name.
+            # List a summary job under every cause. A later quarantine finds a cause that is not in
+            # the plan only through this list.
             for name in found:
                 echoes[name].append(at)
         elif wrong and all(each.causes for each in wrong):

@@ -1,4 +1,4 @@
-"""When a wait begins, and what it comes to once its deadline has passed."""
+"""When a job's timeout starts, and the job's state once it expires."""
 
 from msgspec.structs import replace
 
@@ -31,7 +31,8 @@ def run_out(job: JobProgress) -> JobProgress:
 
 
 def holds_up_a_failure(job: JobProgress, has_timeout: bool) -> bool:
-    """Whether a stage that has a failure still waits for this job. It waits for no person. After
-    a timeout it waits for no run either, as the run may be waiting for the job that hung."""
+    """Whether a stage that has a failure still waits for this job. It does not wait for an approval
+    or for a draft to be marked ready. After a timeout it waits for no run either, as the run may be
+    waiting for the job that hung."""
     is_endless = job.wait is Wait.PERSON or (has_timeout and job.wait is Wait.RUN)
     return job.state is JobState.AWAITED and not is_endless

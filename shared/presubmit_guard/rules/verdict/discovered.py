@@ -52,7 +52,8 @@ class Discovered:
         self, guard: PresubmitGuard, discovery: Discovery, files: Sequence[FileOnCommit]
     ) -> None:
         pull, hindrances = guard.pull(discovery.pr), dict(guard.hindrances)
-        # A ruleset's workflow may share a path with one of the repository's.
+        # A workflow that a ruleset requires may have the same path as one of the repository's. Use
+        # the one with more runs.
         started = {each.path: each.started for each in sorted(files, key=lambda f: len(f.runs))}
         for each in discovery.expectations:
             runs, hindrance = started.get(each.path, Started()), hindrances.get(each.path)

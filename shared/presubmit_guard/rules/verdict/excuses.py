@@ -20,7 +20,8 @@ from presubmit_guard.rules.text import fingerprint, normal
 
 
 class Pardon(Struct, frozen=True, kw_only=True):
-    """A quarantine in force, with what it must know of the commit. It may grant an `Excuse`."""
+    """An active quarantine, with the facts about this commit's changes that decide whether it
+    applies. If it does, the job gets an `Excuse`."""
 
     excuse: Excuse
     has_except_paths: bool = False
@@ -38,7 +39,8 @@ class Pardon(Struct, frozen=True, kw_only=True):
             return self.bar
         if self.changed_workflows is None:
             return Why.CHANGES_UNKNOWN
-        # Nothing names a called job's file. Its run lists it as `<caller> / <job>`.
+        # GitHub does not say which file a called job is from. Its run lists it as `<caller> /
+        # <job>`.
         may_be_called = standing.run_id is None or " / " in standing.name_in_run
         is_changed = standing.lane.workflow in self.changed_workflows
         if is_changed or (may_be_called and self.changes_a_called_workflow):
@@ -55,7 +57,8 @@ def override_of_standing(job: Job | None, standing: Standing) -> Override | None
 
 
 def is_excused(standing: Standing, excuse: Excuse | None) -> bool:
-    """An excuse covers one attempt. If that attempt hung, it does so however it ends."""
+    """An excuse covers one attempt. One that was excused for hanging stays excused, even if it is
+    later cancelled."""
     if excuse is None:
         return False
     mark = _mark(standing)
@@ -75,7 +78,8 @@ def granted(
     pardons: Mapping[str, Pardon],
     changes: int,
 ) -> Excuse | Why | None:
-    """The job's excuse with what these quarantines add to it, or why one does not apply."""
+    """The job's excuse, extended to the failures that these quarantines cover. If a quarantine is
+    barred on this commit, returns the reason."""
     excuse = failed.excuse
     for each in standings:
         is_running = each.status is Status.IN_PROGRESS and each.wait.is_timed

@@ -94,7 +94,8 @@ class Facts:
     def _find_standings(self, rule: JobRule) -> list[Standing]:
         name, in_files = normal(rule.name), self._in_files.get(rule.name, ())
         found = list(self._discovered.standings.get(name, ()))
-        if found and name in self._planned:  # A pattern of checks only adds: it satisfies nothing.
+        # A check matched by `*` can fail a named job, but cannot pass it.
+        if found and name in self._planned:
             found = [each for each in found if not each.passes(allow_skip=True)]
         for file, job in in_files:
             found += file.of_named(job)

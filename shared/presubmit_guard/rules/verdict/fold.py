@@ -31,8 +31,8 @@ from presubmit_guard.rules.verdict.one_job import Moment
 from presubmit_guard.rules.verdict.retries import Budget
 from presubmit_guard.rules.verdict.stages import advanced, with_discovered
 
-# A lost webhook must not look like a timeout, so a followed guard's deadline waits for a poll,
-# and this long at most.
+# A lost webhook must not look like a timeout. So with the GitHub App, a deadline fires only after
+# GitHub has been polled, or this long after it was due.
 _POLL_GRACE_MS = 5 * 60_000
 _FAILED_OUTSIDE = 20
 
@@ -69,7 +69,7 @@ def fold(
     transitions: list[_Transition] = []
     if guard.is_planned and not guard.is_frozen and (pardons or _may_differ(guard, before, now)):
         touched = None
-        # A run bears on many jobs, and a job's own record on that job alone.
+        # Judge only the changed jobs, unless there are Actions runs: a run can affect any job.
         if changed is not None and not (facts.runs or guard.plan.discoveries or guard.is_obsolete):
             touched = {normal(each.name) for each in changed if isinstance(each, Job)}
         guard, transitions = _judged(guard, facts, now, touched, pardons or {})
@@ -101,7 +101,8 @@ def fold(
 
 
 def _may_differ(guard: PresubmitGuard, before: PresubmitGuard, now: int) -> bool:
-    """A verdict stands until something happens to its commit, whichever release reached it."""
+    """Whether to judge again. A settled guard is left alone until its inputs change, so that
+    upgrading the service does not change old verdicts."""
     judged_from = attrgetter("revision_sum", "plan", "proposals", "changes", "queue_overrides")
     is_open = guard.verdict is Verdict.PENDING or (guard.deadline or now + 1) <= now
     return is_open or before.marked or judged_from(guard) != judged_from(before)

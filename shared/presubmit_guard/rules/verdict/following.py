@@ -1,4 +1,5 @@
-"""What a fold leaves the guard owing to the CI system that shows its verdict."""
+"""After a fold, works out the follow-up with GitHub: whether to write the check, poll or send a
+re-run."""
 
 from msgspec.structs import replace
 
@@ -22,7 +23,8 @@ def following(
         or (guard.verdict is Verdict.PASSED and before.verdict is not Verdict.PASSED)
         or (runs > old.proposing_runs and (is_settled or guard.is_obsolete))
     )
-    # A re-run can be sent once its run has ended, which no milestone shows.
+    # A re-run can be sent once its run ends. That does not change `guard.milestone`, so it is
+    # tracked here.
     repeats = runs_to_repeat(guard, facts).values()
     ended = sorted((each.run.id, len(each.run.attempts)) for each in repeats if each.may_start)
     to_repeat = fingerprint(ended) if ended else 0

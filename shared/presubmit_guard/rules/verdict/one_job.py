@@ -33,7 +33,8 @@ from presubmit_guard.rules.verdict.retries import (
 
 
 class Aftermath(Struct, frozen=True):
-    """What has been decided for the jobs that others follow from."""
+    """From the first pass: which jobs are excused and which runs will be repeated. Owed and summary
+    jobs depend on these."""
 
     excused: Collection[str]  # By name.
     repeated_runs: Collection[int]  # Repeating a run also repeats what its failures left owed.
@@ -43,7 +44,7 @@ class Moment(Struct, frozen=True):
     """What all the jobs of one fold share."""
 
     now: int | None  # None in a stage whose turn has not come: no clock runs in it.
-    overdue: int  # A deadline up to this time has run out.
+    overdue: int  # Deadlines at or before this time have expired.
     may_retry: bool = True
     budget: Budget = field(default_factory=Budget)
     pardons: Mapping[str, Pardon] = {}
@@ -162,7 +163,8 @@ def _unexcused(
     if standing.causes and standing.is_final and not rerun:
         if moment.aftermath and standing.run_id in moment.aftermath.repeated_runs:
             return JobProgress(JobState.AWAITED, Status.NEW, number, False, wait=Wait.RUN)
-        may_retry &= moment.aftermath is not None  # Its cause has the first claim on the budget.
+        # Wait for the second pass, so that its cause gets `retry_budget` first.
+        may_retry &= moment.aftermath is not None
     if may_retry and has_lapsed(standing, number, retries):
         next_attempt = max(next_attempt, retries.lapsed + 1)
     if may_retry and deserves_retry(rule, standing, number):

@@ -37,7 +37,7 @@ _DROPPED_JOBS = 1000
 class Origin(Stored, frozen=True, kw_only=True):
     plan: Plan | None  # None: the repository has no plan file, and plans through the API.
     is_guarded: bool = True
-    asked: int = 0  # When the file was asked for. Of two answers, the one asked for later holds.
+    asked: int = 0  # When the file was asked for. If two reads race, the one that began later wins.
     only_fills_in: bool = False  # It gives the jobs of stages that a plan file leaves open.
     changes: Changes | None = None
     queue_overrides: tuple[Override, ...] = ()  # Of a merge group, from its pull request.
@@ -56,8 +56,9 @@ def base_of(origin: str) -> str:
 
 
 def replanned(old: Origin | None, new: Origin) -> Origin:
-    """A plan that is read again expects no run that nothing has started, and forgets none that
-    something did. The base may have gained a workflow since, or the last action be another."""
+    """Merges a plan that was read again with the old one. A workflow that the base has gained is
+    only possible, since no event has started it. One that was expected stays so, even if the latest
+    action, such as a label, would not start it."""
     if old and old.asked > new.asked:
         return old
     if not (old and old.plan and new.plan and old.plan.discoveries and new.plan.discoveries):
@@ -83,7 +84,7 @@ def replanned(old: Origin | None, new: Origin) -> Origin:
 
 
 def implied_origins(guard: PresubmitGuard) -> Origins:
-    """A guard with no origin stored apart holds the API's plan itself."""
+    """A guard that only the API has planned has no origin documents: `guard.plan` is that plan."""
     if guard.origins or not guard.plan.stages:
         return {}
     return {FROM_API: Origin(plan=replace(guard.plan, problem=None))}
@@ -135,7 +136,7 @@ def _filled_in(current: Plan, old: Origin | None, sent: Plan) -> Origin:
 def with_proposals(guard: PresubmitGuard, found: Sequence[Proposal]) -> PresubmitGuard:
     new = replace(guard, proposals=updated(guard.proposals, found))
     if new.is_obsolete:
-        # A green verdict is judged once more, so that it is not kept over a failure on its way.
+        # Judge a passed guard once more before freezing it, in case a failure is not yet folded.
         return replace(new, is_frozen=guard.is_frozen or guard.verdict is not Verdict.PASSED)
     if not guard.is_obsolete:
         return new
@@ -157,7 +158,8 @@ def _with_clocks_reset(stage: StageProgress) -> StageProgress:
 
 def with_plan_in_force(guard: PresubmitGuard, origins: Origins) -> PresubmitGuard:
     """An obsolete commit keeps its plan with its verdict, since its pull request may go on to
-    another head and another base. Only a pass that no poll has borne out is judged anew."""
+    another head and another base. The exception is a pass that polling GitHub has not yet
+    confirmed."""
     return guard if guard.is_planned and guard.keeps_its_verdict else _derived(guard, origins)
 
 

@@ -1,4 +1,4 @@
-"""A repository's quarantines, the events that they owe, and what they mean for one commit."""
+"""A repository's quarantines, their unpublished events, and what they mean for one commit."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -17,7 +17,8 @@ from presubmit_guard.rules.text import cut
 from presubmit_guard.rules.verdict.excuses import Pardon
 from presubmit_guard.rules.verdict.origins import Origins, changes_in_force
 
-# Longer than a reconcile that began before a quarantine can take to write its failure.
+# How long the sweep keeps looking for failed guards after a quarantine starts. A reconcile that
+# began just before it may still write a failure in that time.
 _WATCH_MS = 5 * 60_000
 _MOST_OWED = 200
 
@@ -52,9 +53,10 @@ class Quarantines(Stored, frozen=True, kw_only=True):
     repo: str
     entries: tuple[Quarantine, ...] = ()
     sequence: int = 0  # Of the last event.
-    owed: tuple[QuarantineEvent, ...] = ()  # Those that the topic has yet to accept.
+    owed: tuple[QuarantineEvent, ...] = ()  # Not yet published to Pub/Sub.
     watch_until: int | None = (
-        None  # Failed guards are looked for until then, and until none is left.
+        # The sweep looks for guards to excuse until this time, and after it while it finds any.
+        None
     )
 
     @property
@@ -108,7 +110,8 @@ class Quarantines(Stored, frozen=True, kw_only=True):
 def pardons(
     guard: PresubmitGuard, quarantines: Sequence[Quarantine], origins: Origins, now: int
 ) -> dict[str, Pardon]:
-    """By the job's name. What any of the commit's proposals changes counts."""
+    """A pardon for each quarantined job, by name. It uses the changed files of all of the commit's
+    proposals together."""
     changes = changes_in_force(guard, origins)
     workflows = joined([each.workflows for each in changes])
     wants_files = any(each.except_paths for each in quarantines)

@@ -29,7 +29,7 @@ class Repeat(Struct):
     jobs: set[str]  # By their names in the plan.
     names_in_run: set[str]
     is_requested: bool = False  # By a person, and not by `max_attempts`.
-    is_crowded: bool = False  # A re-run enters its concurrency group, and could cancel another.
+    is_crowded: bool = False  # It must wait, or it could cancel another run.
 
     @property
     def run(self) -> Run:
@@ -47,8 +47,8 @@ class Repeat(Struct):
         return self.run.latest.updated + _AFTER_CANCELLATION_MS if is_suspect else 0
 
     def scope(self) -> int | Literal["failed", "all"]:
-        """The least that repeats its jobs and what they left owed: one job's id, or else the run's
-        failed or all jobs. GitHub also repeats whatever needs those."""
+        """The smallest GitHub re-run that covers these jobs and those they kept from running: one
+        job's id, "failed" or "all". GitHub also repeats whatever needs those."""
         results = self.judged.results
         wanted = [e for e in results if e.name in self.names_in_run and e.outcome != Outcome.PASSED]
         red = [e for e in results if e.listed and e.status.went_wrong and e.outcome >= Outcome.OWED]
@@ -91,8 +91,9 @@ def runs_to_repeat(guard: PresubmitGuard, facts: Facts) -> dict[int, Repeat]:
 
 
 def _mark_crowded(repeats: Mapping[int, Repeat], facts: Facts) -> None:
-    """A retry waits for any run of its file. A person's re-run waits only for one that counts and
-    that it could cancel, and the runs of such a file are repeated in turn."""
+    """An automatic retry waits while any run of its workflow is going. A person's re-run waits only
+    if `concurrency` could cancel a run that counts. Such a workflow's runs are repeated one at a
+    time."""
     running = {run.file for run in facts.runs.values() if run.latest.phase is Phase.RUNNING}
     open_runs = (each.run for file in facts.files for each in file.standings.open_runs)
     taken = {run.file for run in open_runs if run.latest.phase is Phase.RUNNING}
@@ -134,8 +135,9 @@ def overdue_workflows(guard: PresubmitGuard, now: int) -> list[str]:
 
 
 def runs_to_cancel(guard: PresubmitGuard) -> list[Run]:
-    """Only those that tested a proposal, and not while GitHub's word is in doubt. A deployment, a
-    push to a guarded branch and a run that closing the pull request started may be a release."""
+    """An obsolete commit's unfinished test runs. None while GitHub's API may still be behind its
+    webhooks. A deployment, a push to a guarded branch and a run that closing the pull request
+    started may be a release."""
     in_doubt = guard.following is not None and guard.following.lag_until is not None
     if not (guard.plan.cancel_obsolete and guard.is_obsolete) or in_doubt:
         return []

@@ -12,7 +12,7 @@ from presubmit_guard.rules.model.status import Status
 
 UNHEARD = Standing(lane=API, ref=1, outcome=Outcome.RUNNING, status=Status.NEW, is_retryable=True)
 
-_COPIES = "push", "pull_request"  # A manual run can report too, and is no copy of these.
+_COPIES = "push", "pull_request"  # The events on which one workflow often runs twice.
 _DID_NOT_RUN = Status.SKIPPED, Status.CANCELLED
 
 
@@ -64,7 +64,8 @@ _OUTCOMES = {
 
 
 def _is_a_placeholder(attempt: Attempt, others: Sequence[Attempt]) -> bool:
-    """A scheduler may call attempt 1 queued before it knows the id or the lane of its run."""
+    """Whether this is an early "attempt 1 is queued" report that the real run has replaced. A
+    scheduler may send one before it knows the run's id or lane."""
 
     def carries_it_out(other: Attempt) -> bool:
         if other.lane == attempt.lane:

@@ -1,4 +1,5 @@
-"""What a re-run or an override applies to, and what one commit hands on to another."""
+"""Which attempts a re-run or an override applies to. Also what passes between commits: overrides to
+a merge group, and failing workflows to the next head."""
 
 from collections.abc import Collection, Sequence
 from itertools import chain
@@ -37,7 +38,7 @@ def check_not_obsolete(guard: PresubmitGuard) -> None:
 
 
 def next_attempt(job: JobProgress) -> int | None:
-    """None if the job has used all of them."""
+    """The next attempt's number, or None past `limits.ATTEMPTS`."""
     number = max(job.attempt, job.requested) + 1
     return number if number <= limits.ATTEMPTS else None
 
@@ -74,8 +75,8 @@ def override_of(facts: Facts, rule: JobRule, job: JobProgress, asked: Override) 
 def overridden_beside(
     guard: PresubmitGuard, facts: Facts, repeated: Collection[JobRule]
 ) -> dict[str, tuple[int, ...]]:
-    """GitHub may repeat an overridden job along with these. For each such job, the keys of the
-    attempts that its override must then cover too."""
+    """Re-running `repeated` may also re-run overridden jobs of the same run. Returns each such
+    job's next attempt keys, so that its override can be extended to them."""
     runs = {each.run_id for rule in repeated for each in facts.standings(rule)}
     found = {
         normal(rule.name): tuple(
@@ -91,7 +92,7 @@ def overridden_beside(
 
 
 def pull_for_the_queue(guard: PresubmitGuard, pr: int | None) -> int:
-    """The pull request that an override goes through the queue for: `pr`, or the guard's own."""
+    """The pull request whose merge group `--through-queue` covers: `pr`, or else the guard's."""
     live = [each.pr for each in guard.proposals if each.pr and each.live]
     if not live or (pr and pr not in live):
         raise Conflict("through_queue", "needs a pull request that the GitHub App follows")

@@ -16,7 +16,8 @@ from presubmit_guard.rules.verdict.reported import UNHEARD
 
 
 class Budget:
-    """A commit's `retry_budget`, as one fold spends it. Asking again for a retry costs nothing."""
+    """A commit's `retry_budget`, as one fold spends it. A retry that was already granted is not
+    charged twice."""
 
     def __init__(self, size: int | None = None, granted: Iterable[int] = ()) -> None:
         self._size = size
@@ -59,8 +60,9 @@ def counted(standings: Sequence[Standing], retries: Retries) -> Sequence[Standin
 
 
 def with_answers(old: JobProgress, job: Job | None, standings: Sequence[Standing]) -> Retries:
-    """Nothing orders a numbered attempt and a run with an id, so both must pass. But if we asked
-    for one to be repeated and the other then came, that is the answer, and replaces it."""
+    """A job may be reported both by `attempt` and by `run_id`. We cannot tell which is later, so
+    both must pass. The exception: if we asked to repeat attempt 1 and a new `run_id` then reports,
+    it replaces attempt 1. The reverse holds too."""
     retries, known, asked_for = old.retries, old.retries.known, old.requested
     if job and job.reruns and (rerun := job.reruns[-1]).number >= asked_for:
         known, asked_for = rerun.repeats + rerun.beside, rerun.number

@@ -48,7 +48,8 @@ def advanced(
     if facts.runs and any(
         each.causes or each.echoes for rule, _ in guard.each_job() for each in facts.standings(rule)
     ):
-        # Some jobs follow from others, whose excuses and retries are known only now.
+        # Judge again: owed and summary jobs depend on whether their causes were excused or retried,
+        # which the first pass has just decided.
         aftermath = Aftermath(excused_jobs(judged), runs_to_repeat(judged, facts).keys())
         return _advanced(guard, facts, replace(moment, aftermath=aftermath), touched)
     return judged
@@ -94,7 +95,8 @@ def _awaiting_its_list(stage: Stage, old: StageProgress, moment: Moment) -> Stag
 def _advanced_jobs(
     stage: Stage, old: StageProgress, facts: Facts, moment: Moment, touched: Collection[str] | None
 ) -> tuple[JobProgress, ...]:
-    if (moment.now is None) != (old.state is StageState.WAITING):  # Its turn has come, or gone.
+    # The stage has just started, or gone back to waiting.
+    if (moment.now is None) != (old.state is StageState.WAITING):
         touched = None
 
     def is_unchanged(rule: JobRule, job: JobProgress) -> bool:
