@@ -1,229 +1,138 @@
-"""Whether a commit deserves green, from what the simulated runners did and nothing else.
+"""Whether a commit may be green, from what its jobs really did.
 
-It reads the stand-in's own runs, so it knows what the product can only infer: which jobs were
-carried over, which twin is which, why a job was skipped, and the base that a run was started for.
-Each answer is a set. It has several members only where the rules leave a case open.
+It may only if every job that a fresh push would run has passed for this base, and no job's last
+word is a failure, apart from those that are excused. It then must be, unless `github_doubts.py`
+finds that GitHub's own lists leave a reader unsure.
 """
 
-from dataclasses import dataclass
-from itertools import product
 from typing import NamedTuple
 
-PASSED, FAILED, CANCELLED, RUNNING = "success", "failure", "cancelled", "running"
-SKIPPED = "skipped"  # By its own condition, or that of a job it needs.
-BLOCKED = "blocked"  # Skipped because a job that it needs has failed.
-EXCUSED = "excused"  # Failed under a quarantine.
-TIMED_OUT = "timed_out"  # The conclusion of a failure that `retry_on: infra` retries.
+from tests.simulation.truth import FAILS, PASSES, name_of
+from tests.support.github import HANGS, workflow_path
+
+UNTESTED, FAILED, UNSTARTED = "untested", "failed", "unstarted"
+ONCE, ONCE_JOB = workflow_path("once"), "once / run"  # A push does not start it.
 
 
-class Rule(NamedTuple):
-    """A job of a plan file."""
-
-    name: str
-    path: str  # Of its workflow.
-    legs: tuple  # Two for twins.
-    allow_skip: bool = False
-    allow_failure: bool = False
-    max_attempts: int = 1
-    retry_on: str = "any"
-    never_quarantine: bool = False
+class Problem(NamedTuple):
+    kind: str
+    subject: str
 
 
-@dataclass(eq=False)
-class Attempt:
-    run: object
-    number: int
-    began: int
-    base: str | None  # The pull request's, when the run was first started.
-    jobs: dict  # The stand-in's own, which it goes on changing.
-    carried: frozenset  # The legs that it took over from the attempt before.
-    was_retargeted: bool = False  # Since the run was first started, or just before.
+class Case:
+    """One commit, and one thing that it is proposed for."""
 
-    @property
-    def has_ended(self):
-        return self.run.attempt > self.number or self.run.has_ended
+    def __init__(self, oracle, proposal):
+        self._truth, self._excuses = oracle.truth, oracle.excuses
+        self._proposals, self._repository = oracle.proposals, oracle.repository
+        self.proposal, self.sha = proposal, proposal.sha
+        self.plan = oracle.repository.plan(proposal.target)
+        alike = (each for each in self._proposals.last[self.sha] if each.base == proposal.base)
+        self.since = min(each.since for each in alike)
+        self.all_runs = [run for run in self._truth.runs[self.sha] if proposal.is_tested_by(run)]
+        # Without those from an earlier spell on the same base.
+        self.runs = [run for run in self.all_runs if not run.tree.base or run.created >= self.since]
 
-    @property
-    def was_cancelled(self):
-        return self.run.site.records.runs[self.run.id][self.number - 1]["conclusion"] == CANCELLED
+    def faults(self):
+        found = {
+            Problem(UNTESTED, f"{name} on {tree.event}")
+            for tree, name, leg in self.needed()
+            if not self._may_be_met(name, self.turns(tree, name, leg))
+        }
+        found.update(
+            Problem(FAILED, f"{each.name} on {each.run.tree.event}")
+            for each in self.setbacks(self.runs)
+            if each.how in (FAILS, HANGS) and not self._repository.is_summary(each.name)
+            if not (self._may_be_met(each.name, [each]) or self._may_have_passed_since(each))
+        )
+        found.update(
+            Problem(UNSTARTED, name)
+            for name in self.plan.unskippable
+            if not self._repository.is_summary(name)
+            if not self._may_be_met(name, self._truth.executions[self.sha, name])
+        )
+        if self._has_failed_before_the_push():
+            found.add(Problem(UNSTARTED, ONCE))
+        return found
 
-    @property
-    def ran_a_job(self):
-        return any(self.result(leg) in (PASSED, FAILED) for leg in self.jobs)
+    def would_pass(self):
+        """Whether every job would pass, and some run calls for each that is needed."""
+        runs = self._truth.runs[self.sha] if self.sha in self._proposals.had_two_bases else ()
+        called_for = {(run.tree, leg) for run in self.runs for leg in run.would_run}
+        return all(map(self._truth.is_sound, [*self.runs, *runs])) and all(
+            (tree, leg) in called_for for tree, _, leg in self.needed()
+        )
 
-    def listed_as(self, leg):
-        unexpanded = self.run.workflow.jobs[leg.key].unexpanded
-        return leg if leg in self.jobs else unexpanded if unexpanded in self.jobs else None
-
-    def result(self, leg):
-        """None if the job has no execution of its own in this attempt, or none yet."""
-        listed = self.listed_as(leg)
-        if listed is None:
-            return CANCELLED if self.has_ended else None
-        if listed in self.carried:
-            return None
-        conclusion = self._conclusion(listed)
-        if conclusion != SKIPPED or not (causes := self.causes(leg)):
-            return conclusion
-        return BLOCKED if FAILED in map(self._conclusion, causes) else CANCELLED
-
-    def timed_out(self, leg):
-        return self.result(leg) == FAILED and self.jobs[leg]["conclusion"] == TIMED_OUT
-
-    def _conclusion(self, leg):
-        conclusion = self.jobs[leg]["conclusion"]
-        return FAILED if conclusion == TIMED_OUT else conclusion or RUNNING
-
-    def _needed(self, leg):
-        needed = list(self.run.workflow.jobs[leg.key].needs)
-        for key in needed:
-            needed += self.run.workflow.jobs[key].needs
-        return needed
-
-    def blamed_on_a_twin(self, leg):
-        """How a skip may be read, since GitHub does not say which of two twins the job needs."""
-        names = {other.name for other in self.jobs if other.key in self._needed(leg)}
-        found = {self._conclusion(other) for other in self.jobs if other.name in names}
-        return [BLOCKED] * (FAILED in found) + [CANCELLED] * (CANCELLED in found)
-
-    def causes(self, leg):
-        """The jobs that went wrong among those that it needs, however indirectly."""
-        needed = self._needed(leg)
+    def needed(self):
+        """The tree, name and leg of each job that must pass. A summary job tests nothing."""
+        starts = list(self.proposal.starts)
+        for run in self.runs:  # These are needed only where they have started.
+            if run.tree.event in ("push", "dynamic"):
+                starts.append((run.live.workflow, run.tree, run.would_run))
+        named = ((tree, name_of(file, leg), leg) for file, tree, legs in starts for leg in legs)
         return [
-            other
-            for other in self.jobs
-            if other.key in needed and self._conclusion(other) in (FAILED, CANCELLED)
+            (tree, name, leg)
+            for tree, name, leg in named
+            if self.plan.requires(name) and not self._repository.is_summary(name)
         ]
 
+    def turns(self, tree, name, leg):
+        """Those of the job that test this tree, or the copy that may stand in for it."""
+        turns = self._truth.executions[self.sha, name]
+        return [
+            each
+            for each in turns
+            if each.leg == leg and each.run in self.all_runs
+            if each.run.tree == tree or self._will_either_copy_do(tree, each.run.path)
+        ]
 
-def may_pass(rule, attempts, base, count_failure=lambda attempt: {FAILED}):
-    """`attempts` are those of the job's workflow that count, in the order that they began.
-    `count_failure` says whether the job's failure in one of them stands, is excused, or either."""
-    lanes = {}
-    for attempt in attempts:
-        lanes.setdefault(attempt.run.trigger.event, []).append(attempt)
-    if not lanes:
-        return {False}
-    results = [_of_twins(rule.legs, lane, base, count_failure) for lane in lanes.values()]
-    return {_passes(rule, each) for each in product(*results)}
+    def setbacks(self, runs):
+        turns = (each for run in runs for each in run.listed.values() if each.how != PASSES)
+        return [each for each in turns if self.plan.requires(each.name)]
 
+    def passes_like(self, turn):
+        return [
+            each
+            for each in self._truth.executions[self.sha, turn.name]
+            if (each.leg, each.run.tree, each.how) == (turn.leg, turn.run.tree, PASSES)
+        ]
 
-def _of_twins(legs, lane, base, count_failure):
-    of_each = [in_lane(leg, lane, base, count_failure) for leg in legs]
-    results = {_worst(each) for each in product(*of_each)}
-    if len(legs) > 1:
-        # A quarantine is of a name, as an override is, so it may cover all of that name's twins.
-        failures = (a for a in lane if FAILED in map(a.result, legs))
-        if any(EXCUSED in count_failure(attempt) for attempt in failures):
-            results.add(EXCUSED)
-    if len(legs) > 1 and len(lane) > 1:
-        # GitHub does not say which twin is which. So what went wrong with one may be held against
-        # them until an attempt has run them all, or is the same run's and has mended it.
-        held = set()
-        for before, attempt in zip([None, *lane], lane, strict=False):
-            found = {attempt.result(leg) for leg in legs}
-            mends = found == {PASSED, None} and before and before.run is attempt.run
-            if found == {PASSED} or (mends and len({each.run for each in lane}) == 1):
-                held = set()
-            held |= found - {None, PASSED}
-        results |= {_worst([each, other]) for each in results for other in held}
-    return results
+    def earlier_heads(self):
+        return self._proposals.earlier_heads[self.sha] if self.proposal.pull else []
 
+    def _will_either_copy_do(self, tree, path):
+        runs = [run for run in self._truth.runs[self.sha] if run.path == path]
+        shape = self._repository.shapes.get(path)
+        if shape and shape.copies_share_a_group:
+            return True  # One cancels the other, so a fresh push too would run only one.
+        if tree.event == "push":  # A manual run of the branch may have displaced it.
+            return any(run.tree.event == "workflow_dispatch" and run.live.group for run in runs)
+        # A plan that names jobs does not say which events must run them.
+        return self.plan.is_named and not any(run.tree.base for run in runs)
 
-def _worst(twins):
-    return max(twins, key=[PASSED, EXCUSED, SKIPPED, CANCELLED, BLOCKED, FAILED, RUNNING].index)
+    def _may_be_met(self, name, turns):
+        return self._excuses.may_be_overridden(self.sha, name) or any(
+            each.how == PASSES
+            or each.is_tolerated
+            or self._excuses.may_be_quarantined(each, self.plan)
+            for each in turns
+        )
 
+    def _may_have_passed_since(self, failure):
+        """Of two turns that overlap, either may be taken for the later."""
+        return any(
+            each.began // 1000 >= failure.began // 1000 or each.ended > failure.ended
+            for each in self.passes_like(failure)
+        )
 
-def _passes(rule, of_each_lane):
-    fine = {PASSED, EXCUSED, SKIPPED} if rule.allow_skip else {PASSED, EXCUSED}
-    # Many repositories cancel or skip one of the two copies, and a quarantine must work there too.
-    if PASSED in of_each_lane or EXCUSED in of_each_lane:
-        fine |= {SKIPPED, CANCELLED}
-    return fine.issuperset(of_each_lane)
-
-
-def in_lane(leg, lane, base, count_failure):
-    """The results that may count for one job in one lane."""
-    standing = {(None, None)}  # Each is a result and its attempt.
-    for attempt in lane:
-        if result := attempt.result(leg):
-            # Nothing that GitHub tells says whether a cancelled run's skip came of that.
-            readings = [result]
-            if result == SKIPPED:
-                readings += [CANCELLED] * attempt.was_cancelled + attempt.blamed_on_a_twin(leg)
-            standing = {
-                (result, attempt) if replaces else old
-                for result in readings
-                for old in standing
-                for replaces in _replaces(leg, result, attempt, *old, base)
-            }
-    standing |= set(_unmended(leg, lane, base))
-    return {
-        each
-        for result, attempt in standing
-        for each in (count_failure(attempt) if result == FAILED else [result or RUNNING])
-    }
-
-
-def _unmended(leg, lane, base):
-    """What went wrong in one run may stand while only runs of a doubtful base have done better."""
-
-    def is_doubtful(each):
-        return each.base is not None and (each.base != base or each.was_retargeted)
-
-    for at, attempt in enumerate(lane):
-        later = [each for each in lane[at + 1 :] if each.result(leg) in (PASSED, SKIPPED)]
-        passes = (each for each in later if each.result(leg) == PASSED)
-        is_mended = any(each.run is attempt.run or not is_doubtful(each) for each in passes)
-        result = attempt.result(leg)
-        if result == SKIPPED and attempt.was_cancelled:
-            result = CANCELLED
-        if (
-            result in (FAILED, CANCELLED, BLOCKED)
-            and any(map(is_doubtful, later))
-            and not is_mended
-        ):
-            yield result, attempt
-
-
-def _replaces(leg, new, attempt, old, earlier, base):
-    yes, no, either = {True}, {False}, {True, False}
-    if old is None:
-        return yes
-    same_run = attempt.run is earlier.run
-    if new == FAILED:
-        # Or a re-run for that other base could clear the first failure with the second.
-        return no if old == FAILED and not same_run and attempt.base not in (None, base) else yes
-    if new == RUNNING:
-        return no if old == FAILED else yes
-    if new == PASSED:
-        if old in (PASSED, SKIPPED) or attempt.base is None:
-            return yes
-        if attempt.base != base:  # It may have run that base's workflow file.
-            is_kept = old == FAILED or (old == CANCELLED and earlier.base != attempt.base)
-            return no if is_kept and not same_run else either
-        # GitHub does not say which base a run was for, so a retarget puts earlier ones in doubt.
-        return either if attempt.was_retargeted else yes
-    if new == CANCELLED:
-        if old == CANCELLED and leg in earlier.jobs and not attempt.listed_as(leg):
-            return no  # A run that never created the job does not take over its cancellation.
-        return no if old == FAILED else yes if old in (CANCELLED, RUNNING) else either
-
-    # What is left is a skip, which never replaces a result of another run.
-    if old in (PASSED, FAILED, RUNNING):
-        return either if same_run else no
-    if old == CANCELLED:
-        if same_run:
-            return yes
-        is_named_alike = earlier.listed_as(leg) == attempt.listed_as(leg)
-        if any(twin.name == leg.name and attempt.result(twin) == PASSED for twin in attempt.jobs):
-            return either
-        if is_named_alike or not attempt.ran_a_job:
-            return no
-        return yes if attempt.has_ended and not earlier.jobs else either
-    if old == BLOCKED and new == SKIPPED and not same_run:
-        mended = [attempt.result(cause) == PASSED for cause in earlier.causes(leg)]
-        if not all(mended):
-            return no
-        return yes if attempt.base in (None, base) and not attempt.was_retargeted else either
-    return yes
+    def _has_failed_before_the_push(self):
+        """In a workflow that the push has not started again."""
+        heads = self.earlier_heads()
+        turns = [each for sha in heads for each in self._truth.executions[sha, ONCE_JOB]]
+        if len(turns) != 1 or any(run.path == ONCE for run in self._truth.runs[self.sha]):
+            return False
+        [turn] = turns
+        is_last_word = turn.was_shown_red and turn.is_listed and turn.run.created >= self.since
+        was_overridden = any(self._excuses.overrides[sha] for sha in [*heads, self.sha])
+        is_excused = was_overridden or self._may_be_met(ONCE_JOB, turns)
+        return is_last_word and self.plan.requires(ONCE_JOB) and not is_excused
