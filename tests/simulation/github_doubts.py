@@ -20,7 +20,7 @@ class Doubts:
         self._case, self._plan, self._sha = case, case.plan, case.sha
 
     def __iter__(self):
-        yield from self._unstarted()
+        yield from self.unstarted()
         yield from self._waits()
         case = self._case
         # GitHub does not say which base a run was for, so with two no run speaks for another.
@@ -41,7 +41,7 @@ class Doubts:
 
     # What has not begun, or not ended.
 
-    def _unstarted(self):
+    def unstarted(self):
         case = self._case
         wanted = {(each.workflow.path, each.tree) for each in case.proposal.starts}
         if self._may_await_once():

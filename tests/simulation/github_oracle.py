@@ -69,6 +69,18 @@ class GitHubOracle:
         is_guarded = any(self.is_guarded(each.targets or ever) for each in moments)
         check(is_guarded or not is_real_name, "green", "an unguarded branch bought a green check")
 
+    def check_failure(self, sha):
+        """Red needs a cause even on the way: something went wrong, or did not start."""
+        runs = self.truth.runs[sha]
+        has_gone_well = all(run.has_gone_well for run in runs)
+        has_one_proposal = len({each.targets for each in self.moments[sha]}) == 1
+        if has_gone_well and has_one_proposal and sha in self.proposals.live:
+            kinds = {
+                each.kind for case in self.cases(sha) for each in Doubts(self, case).unstarted()
+            }
+            is_late = any(run.created > self.moments[sha][0].time for run in runs)
+            check(kinds or is_late, "red", f"{sha[:6]} shows failure, and nothing has gone wrong")
+
 
 def in_words(problems):
     return "; ".join(f"{kind}: {subject}" for kind, subject in sorted(problems)) or "all is well"

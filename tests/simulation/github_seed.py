@@ -19,7 +19,7 @@ from tests.simulation.promises import check
 from tests.simulation.quarantines import CHANGED_FILE
 from tests.simulation.repository import VARIANTS, repository
 from tests.simulation.shapes import MAIN, RELEASE, SITE_FILE, WEAK
-from tests.simulation.truth import FAILS, PASSES, Truth
+from tests.simulation.truth import FAILS, Truth
 from tests.simulation.with_github import WithGitHub
 from tests.support.github import CHECK, workflow_path
 from tests.support.world import Died
@@ -29,6 +29,7 @@ _SHOWN = {
     "failed": ["failure", "action_required"],
     "pending": ["in_progress"],
 }
+_LET_A_MERGE_THROUGH = "success", "neutral", "skipped"
 _PRESS = "check_run.requested_action"
 
 
@@ -203,13 +204,14 @@ class GitHubSeed(WithGitHub):
             sha = content["params"]["head_sha"]
             self._listed_at[actor][sha] = self.scheduler.now
             self._polled.setdefault(sha, self.scheduler.now)
-        elif (content.get("json") or {}).get("conclusion") in ("success", "neutral", "skipped"):
-            written = content["json"]
+        elif (written := content.get("json") or {}).get("conclusion"):
             if method == "PATCH":
                 [old] = [each for each in hub.checks if path.endswith(f"/{each['id']}")]
                 written = old | written
             sha, is_real = written["head_sha"], written["name"] == CHECK
-            if is_real or written["conclusion"] == "success":
+            if written["conclusion"] == "failure":
+                self.oracle.check_failure(sha)
+            elif written["conclusion"] in (_LET_A_MERGE_THROUGH if is_real else ["success"]):
                 self._check_success(actor, sha, is_real)
 
     # The checks.
@@ -270,10 +272,6 @@ class GitHubSeed(WithGitHub):
             is_over = all(run.live.has_ended for run in runs) and not cases[0].plan.is_named
             check(not (is_over and FAILED in kinds), 2, f"{name} has failed, and is pending")
         if verdict == "failed":
-            has_gone_well = all(run.live.conclusion in (None, PASSES) for run in runs)
-            has_gone_well &= all(t.how == PASSES for run in runs for t in run.listed.values())
-            is_early = has_gone_well and UNDER_WAY in kinds and UNSTARTED not in kinds
-            check(not is_early, "red", f"{name} has failed while its jobs are only queued")
             for turn in (turn for run in runs for turn in run.listed.values()):
                 turn.was_shown_red |= turn.how == FAILS
         if not kinds & {UNSTARTED, AWAITS_PEOPLE}:

@@ -70,6 +70,42 @@ def an_impostor_posts_a_required_check(s):
 
 
 @story
+def a_test_reporter_is_required(s):
+    report = {"name": "Test report", "app": "github-actions"}
+    s.hub.configure(one_line_plan(checks=[report]), ci=CI)
+    pull, conclusion = s.open(), s.rng.choice(["success", RED])
+    pull.run().play_jobs().report("Test report", conclusion)
+    s.wait()
+    if conclusion == "success":
+        s.deserves(pull.sha)
+    pull.run().end()
+    yield {pull.sha: conclusion}
+
+
+@story
+def a_manual_run_stands_in_for_one_that_never_started(s):
+    ci = workflow("ci", ["a"], ["pull_request", "workflow_dispatch"])
+    s.hub.configure(one_line_plan(count_events=["workflow_dispatch"]), ci=ci)
+    yield s.decide(s.open(quiet=True).start_run(event="workflow_dispatch"))
+
+
+@story
+def a_workflow_that_may_fail_never_starts(s):
+    rules = [{"jobs": "bench / *", "allow_failure": True}]
+    s.hub.configure(one_line_plan(rules=rules), ci=CI, bench=workflow("bench", ["a"]))
+    pull = s.open(quiet=True)
+    yield s.decide(pull.start_run())
+
+
+@story
+def a_run_fails_after_all_its_jobs_have_passed(s):
+    s.hub.configure(one_line_plan(), ci=CI)
+    pull = s.open()
+    pull.run().play_jobs().end(RED)
+    yield {pull.sha: RED}
+
+
+@story
 def some_workflows_run_only_in_the_queue(s):
     quick, slow = workflow("quick", ["a"]), workflow("slow", ["a"], "merge_group")
     s.hub.configure(one_line_plan(), ci=CI, quick=quick, slow=slow)

@@ -75,6 +75,14 @@ class Record:
     def path(self):
         return self.live.workflow.path
 
+    @property
+    def has_gone_well(self):
+        is_fine = self.attempt == 1 and self.live.conclusion in (None, PASSES, "skipped")
+        turns = self.listed.values()
+        is_fine &= all(each.how == PASSES or each.is_tolerated for each in turns)
+        is_fine &= not any(node.has_error for node in self.live.graph.nodes)
+        return is_fine and not self.live.graph.is_cancelled
+
 
 def name_of(workflow, leg):
     return f"{workflow.name} / {leg.name}"

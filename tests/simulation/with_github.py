@@ -102,7 +102,8 @@ class WithGitHub(Deployment):
             for all_news in about.values()
             if not any(each.is_heard for each in all_news)
             if any(
-                sha in self._dormant or self._settled_at.get(sha, 0) <= all_news[0].time + self.link.stale_ms
+                sha in self._dormant
+                or self._settled_at.get(sha, 0) <= all_news[0].time + self.link.stale_ms
                 for sha in all_news[0].shas
             )
         ]
