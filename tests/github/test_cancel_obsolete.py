@@ -150,3 +150,14 @@ def test_a_run_that_ended_unannounced_is_not_cancelled_again_and_again(world, hu
     for _ in range(5):
         world.tick(1)
     assert cancels(hub) <= 1
+
+
+def test_an_answer_from_before_a_closing_does_not_open_the_pull_request_again(world, hub):
+    pull, _ = running(hub)
+    hub.api.freeze()
+    before, hub.api.snapshot = hub.api.snapshot, None
+    world.tick(0.5)
+    pull.close()
+    hub.api.snapshot = before
+    world.tick(1)
+    assert world.guard()["obsolete"]

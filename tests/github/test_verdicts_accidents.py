@@ -318,34 +318,3 @@ def test_a_workflow_with_a_failure_is_not_said_to_have_passed_on_a_retry(world, 
     run.play(test="failure")
     assert shown_soon(world, hub) == RED
     assert "Passed on a retry" not in hub.summary
-
-
-# More than one run owes, or could pay.
-
-
-def test_the_push_copy_does_not_pay_for_a_run_that_a_label_displaced(world, hub):
-    on = also_on("labeled") | {"push": None}
-    configure(hub, {"test": NOT_FOR_A_LABEL}, on=on, group="${{ github.ref }}")
-    pull = hub.open_pull_request()
-    pull.run().begin("test")
-    pull.label()
-    pull.run().play()
-    pull.run(event="push").play()
-    assert shown_soon(world, hub) == RED
-
-
-def test_one_press_mends_a_test_that_two_labels_displaced(world, hub):
-    configure(hub, {"lint": {}, "test": NOT_FOR_A_LABEL}, on=also_on("labeled"), group="group")
-    pull = hub.open_pull_request()
-    runs = [pull.run()]
-    for label in "one", "two":
-        pull.label(label)
-        runs.append(pull.run())
-    runs[-1].play()
-    assert shown_soon(world, hub) == RED
-    hub.press("Re-run failed")
-    for _ in runs:
-        for run in (each for each in runs if not each.has_ended):
-            run.play()
-        world.tick(1)
-    assert (runs[0].conclusions["test"], shown_soon(world, hub)) == ("success", GREEN)

@@ -36,7 +36,8 @@ def is_whole(run: Run, jobs: Sequence[RunJob], file: Outline, asked: int) -> boo
     if not may_lag(attempt.updated, asked):
         return True
     is_short = attempt.updated - attempt.started <= _TOO_SHORT_FOR_A_JOB_MS
-    if not jobs and (is_short or attempt.conclusion is Status.INFRA_FAILURE):
+    is_stopped = is_short and attempt.conclusion is not Status.SUCCEEDED
+    if not jobs and (is_stopped or attempt.conclusion is Status.INFRA_FAILURE):
         return True  # It was displaced at once, or could not start.
     places = Places(file)
     lists_every_job = len({at for job in jobs for at in places.of(job.name)}) == len(file.jobs)
@@ -44,6 +45,11 @@ def is_whole(run: Run, jobs: Sequence[RunJob], file: Outline, asked: int) -> boo
     went_wrong = attempt.conclusion is not None and attempt.conclusion.went_wrong
     explains_its_end = not went_wrong or any(each.went_wrong for each in statuses)
     return lists_every_job and has_enough and explains_its_end
+
+
+def is_behind(found: Proposal, known: Proposal | None) -> bool:
+    """Whether this answer about a pull request is older than one that we already have."""
+    return bool(known and found.updated < known.updated and may_lag(known.updated, found.asked))
 
 
 def as_queued(found: Proposal, known: Proposal | None) -> Proposal:
@@ -78,10 +84,12 @@ def dated(
         return max((by for after, by in changes if last_event + _CLOCK_SLACK_MS < after), default=0)
 
     based_at, ready_at = missing(retargets, events.base_changed), missing(readies, events.ready)
+    restarted = notice.time if notice and notice.action in ("reopened", "synchronize") else 0
     return replace(
         found,
         based_at=based_at or events.retargeted_by_hand,
         ready_at=ready_at or events.ready,
+        restarted_at=max(events.restarted, restarted),
         is_dated=True,
         unconfirmed_until=found.asked + limits.LAG_MS if based_at or ready_at else None,
     )

@@ -105,7 +105,7 @@ class Proposals:
         notice: ProposalChanged | None = None,
     ) -> PresubmitGuard:
         proposals, files = [], {}
-        for each in found:
+        for each in (p for p in found if not lag.is_behind(p, known.get(p.id))):
             old, is_to_plan = known.get(each.id), each in to_plan
             if (
                 each.pr

@@ -38,6 +38,7 @@ class PullEvents(Struct, frozen=True, kw_only=True):
     # Or by GitHub, as the old base merged. That brings its files along, so runs still count.
     base_changed: int
     ready: int
+    restarted: int  # It was reopened, or force-pushed to.
 
 
 class Survey:
@@ -128,6 +129,7 @@ class Survey:
                 retargeted_by_hand=by_hand,
                 base_changed=max(by_hand, last.get("automatic_base_change_succeeded", 0)),
                 ready=last.get("ready_for_review", 0),
+                restarted=max(last.get("reopened", 0), last.get("head_ref_force_pushed", 0)),
             )
         return self._events[number]
 

@@ -12,6 +12,7 @@ from presubmit_guard.rules.actions.skips import (
     has_skipped_everything,
     skipped_as_a_draft,
     skipped_for_the_event,
+    skipped_since_a_retarget,
 )
 from presubmit_guard.rules.actions.standings import Standings
 from presubmit_guard.rules.actions.triggers import PULL_REQUEST
@@ -56,8 +57,9 @@ class FileOnCommit:
             if each.path == self.path and each.likelihood > Likelihood.POSSIBLE
         ]
         self._is_expected = bool(named or expected)
-        self.runs = [
-            JudgedRun(
+
+        def judged(run: Run) -> JudgedRun:
+            return JudgedRun(
                 run,
                 jobs[run.id],
                 guard.plan.file_of(run),
@@ -66,8 +68,10 @@ class FileOnCommit:
                 self._is_expected,
                 scope.may_be_of_a_draft(run),
             )
-            for run in self.started.counting
-        ]
+
+        self.runs = [judged(run) for run in self.started.counting]
+        before = self.started.for_earlier_bases if scope.is_just_retargeted else ()
+        self._before_a_retarget = [judged(run) for run in before]
         if any(each.restarted_by for each, _ in expected):
             tried = [each.run for each in self.runs if not has_skipped_everything(each)]
             self.started = replace(self.started, counting=tried)
@@ -119,13 +123,15 @@ class FileOnCommit:
                 wait, why = Wait.PERSON, Why.APPROVAL
             return awaited(Lane(ACTIONS, self.path, PULL_REQUEST), wait, Note(why))
 
-        for_the_event = skipped_for_the_event(self.runs) if self._is_expected else ()
-        found = dict.fromkeys(for_the_event, awaiting(Wait.RESTART, Why.SKIPPED_FOR_EVENT))
+        for_the_event = skipped_for_the_event(self.runs) if self._is_expected else set()
+        if self._is_expected and self._before_a_retarget:
+            for_the_event |= skipped_since_a_retarget(self.runs, self._before_a_retarget)
+        found = dict.fromkeys(sorted(for_the_event), awaiting(Wait.RESTART, Why.SKIPPED_FOR_EVENT))
         if self._is_a_draft:
             ready = awaiting(Wait.PERSON, Why.DRAFT)
         else:
             ready = awaiting(Wait.RESTART, Why.DRAFT_SKIPPED_A_JOB)
-        return found | dict.fromkeys(skipped_as_a_draft(self.runs), ready)
+        return found | dict.fromkeys(sorted(skipped_as_a_draft(self.runs)), ready)
 
 
 def workflow_rule(name: str, allow_failure: bool = False) -> JobRule:

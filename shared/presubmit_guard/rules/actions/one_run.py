@@ -59,7 +59,7 @@ class JudgedRun:
         self.may_be_of_a_draft = may_be_of_a_draft
         self.places = Places(file)
         self.conclusion = run.latest.conclusion
-        self._cannot_run = cannot_run(file, context)
+        self.cannot_run = cannot_run(file, context)
         self.results = [
             Result(name=name, places=self.places.of(name), status=self._status(each), listed=each)
             for name, job in jobs.items()
@@ -142,8 +142,8 @@ class JudgedRun:
             if job.why is Why.FAIL_FAST:
                 job.needed = failed_legs(job.places)
         for job in self.results if wrong else ():
-            if job.outcome is Outcome.PASSED and (unfinished := self._unfinished_behind(job)):
-                job.outcome, job.why, job.needed = Outcome.ECHO, Why.ECHO, unfinished
+            if job.outcome in (Outcome.PASSED, Outcome.ECHO) and (echoed := self._echoed_by(job)):
+                job.outcome, job.why, job.needed = Outcome.ECHO, Why.ECHO, echoed
         has_failed = went_wrong and self.conclusion is not Status.CANCELLED
         if has_failed and not any(map(_explains_a_failed_run, self.results)):
             status, why = Status.INFRA_FAILURE, Why.RUN_FAILED
@@ -177,14 +177,17 @@ class JudgedRun:
             return Outcome.OWED, Why.BLOCKED if job.needed else Why.NEVER_RAN
         return Outcome.FAILED, None  # It was cancelled by hand.
 
-    def _unfinished_behind(self, job: Result) -> list[Result]:
-        """A summary job may forgive a failure, but cannot vouch for a job that never finished."""
+    def _echoed_by(self, job: Result) -> list[Result]:
+        """What a summary job stands for: the jobs it needs that failed or are owed. If it passed it
+        has forgiven the failures, but it cannot vouch for a job that never finished."""
         outlines = self.outlines(job)
         if not all(each.is_summary for each in outlines):
             return []
         needs = {at for each in outlines for at in each.needs or ()}
-        behind = (e for e in self.results if e.places & needs and e.outcome >= Outcome.OWED)
-        return [each for each in behind if not each.status.is_failure]
+        wrong = [e for e in self.results if e.places & needs and e.outcome >= Outcome.OWED]
+        if job.outcome is Outcome.PASSED:
+            return [each for each in wrong if not each.status.is_failure]
+        return [*job.needed, *(each for each in wrong if each.status is Status.SKIPPED)]
 
     def _never_created(self) -> list[Result]:
         """The jobs of the file that the run does not list, as if cancelled before they began."""
@@ -211,7 +214,7 @@ class JudgedRun:
         return bool(own) and all(each.name != job.name for each in own)
 
     def is_ruled_out(self, job: Result) -> bool:
-        return bool(job.places) and job.places <= self._cannot_run and not job.began
+        return bool(job.places) and job.places <= self.cannot_run and not job.began
 
     def _is_forgiven(self, job: Result) -> bool:
         """It failed with `continue-on-error`."""

@@ -43,6 +43,10 @@ class Scope:
         self._heads = {each.head for each in proposals if each.live}
         self._spells = _spells(proposals, self._pulls)
         self._since = min((each.since for each in self._spells if each.is_current), default=0)
+        # With no push or reopening since, only an event such as a label can have started a run.
+        self.is_just_retargeted = all(
+            max(p.opened, p.restarted_at) < self._since for p in self._pulls
+        )
         self.has_had_two_bases = any(
             one.base != other.base and one.since < other.until and other.since < one.until
             for one, other in combinations(self._spells, 2)

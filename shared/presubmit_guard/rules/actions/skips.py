@@ -69,13 +69,26 @@ def skipped_for_the_event(runs: Sequence[JudgedRun]) -> set[str]:
             for skip in _skips(run)
             if _a_push_would_run(skip, run)
             for at in skip.places
-            if all(e.outcome is Outcome.SKIPPED for r in own for e in r.results_at(skip.places))
+            if _all_skip(own, skip)
         }
         for skip in _skips(run) if missed else ():
             needs = (at for job in run.outlines(skip) for at in job.needs or ())
             if not missed.isdisjoint([*skip.places, *needs]):
                 found.add(skip.name)
     return found
+
+
+def skipped_since_a_retarget(runs: Sequence[JudgedRun], earlier: Sequence[JudgedRun]) -> set[str]:
+    """The jobs that follow the event and that every run for this base has skipped, though a run
+    for an `earlier` base did not. Call it only if no push or reopening has started a run since."""
+    own = [each for each in runs if each.run.event == PULL_REQUEST]
+    return {
+        skip.name
+        for run in own
+        for skip in _skips(run)
+        if any(job.follows_event for job in run.skipped_with(skip))
+        if _all_skip(own, skip) and not _all_skip(earlier, skip)
+    }
 
 
 def has_skipped_everything(run: JudgedRun) -> bool:
@@ -89,6 +102,11 @@ def _skips(run: JudgedRun) -> list[Result]:
     """The run's skipped jobs, without those whose `if` is certainly false for this run."""
     skips = (each for each in run.results if each.outcome is Outcome.SKIPPED)
     return [each for each in skips if each.places and not run.is_ruled_out(each)]
+
+
+def _all_skip(runs: Sequence[JudgedRun], skip: Result) -> bool:
+    same = (each for run in runs for each in run.results_at(run.places.of(skip.name)))
+    return all(each.outcome is Outcome.SKIPPED for each in same)
 
 
 def _a_push_would_run(skip: Result, run: JudgedRun) -> bool:

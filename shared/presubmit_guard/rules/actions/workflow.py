@@ -70,7 +70,7 @@ def is_open(run: JudgedRun, counts: Callable[[str], bool]) -> bool:
 
 
 def clears(later: JudgedRun, run: JudgedRun, failure: Result, skip_clears: bool) -> bool:
-    """Rule 2. Jobs that share a name cannot be told apart, so as many must pass as had run."""
+    """Rule 2. Jobs that share a name cannot be told apart, so all that can run must pass."""
     date = run.date(failure)
     if failure.name == WHOLE_RUN:
         return any(each.really_ran and later.date(each) > date for each in later.results)
@@ -78,7 +78,7 @@ def clears(later: JudgedRun, run: JudgedRun, failure: Result, skip_clears: bool)
     if skip_clears and again and all(each.outcome <= Outcome.PASSED for each in again):
         return True
     passes = sum(each.outcome is Outcome.PASSED for each in again)
-    return passes >= sum(each.really_ran for each in run.by_name[failure.name])
+    return passes >= max(1, len(run.by_name[failure.name]) - len(failure.places & run.cannot_run))
 
 
 def pays(other: JudgedRun, run: JudgedRun, debt: Result) -> bool:

@@ -32,6 +32,7 @@ class Proposal(Stored, frozen=True, kw_only=True):
     closed: int | None = None
     based_at: int = 0  # When its base was last changed by hand.
     ready_at: int = 0  # When it was last marked ready for review.
+    restarted_at: int = 0  # When it was last reopened or pushed to, which starts its workflows.
     is_dated: bool = False  # `based_at` and `ready_at` were fetched from GitHub.
     # Set while a webhook and GitHub's API disagree. We trust the webhook until this time.
     unconfirmed_until: int | None = None
@@ -80,6 +81,7 @@ def _merged(known: Proposal, found: Proposal) -> Proposal:
         later,
         based_at=max(earlier.based_at, later.based_at),
         ready_at=max(earlier.ready_at, later.ready_at),
+        restarted_at=max(earlier.restarted_at, later.restarted_at),
         unconfirmed_until=max(doubts, default=None),
     )
 

@@ -120,7 +120,7 @@ def _judged(
         overdue = min(now, max(guard.following.polled, now - _POLL_GRACE_MS))
     moment = Moment(
         now,
-        0 if guard.is_obsolete else overdue,
+        min(overdue, guard.updated) if guard.is_obsolete else overdue,  # Its clocks have stopped.
         may_retry=not guard.is_obsolete,
         budget=Budget(guard.plan.retry_budget, guard.retried),
         pardons=pardons,

@@ -1,0 +1,100 @@
+"""Commits on which several runs owe a job, or could pay for it."""
+
+import pytest
+
+from tests.github.shown import GREEN, RED, shown_soon
+from tests.github.test_verdicts_accidents import (
+    FAILS_ON_A_FAILURE,
+    NOT_FOR_A_LABEL,
+    also_on,
+    configure,
+)
+from tests.support.github import (
+    alls_green,
+    plan,
+    workflow,
+)
+
+pytestmark = pytest.mark.parametrize("backend", ["memory"])
+
+
+def test_the_push_copy_does_not_pay_for_a_run_that_a_label_displaced(world, hub):
+    on = also_on("labeled") | {"push": None}
+    configure(hub, {"test": NOT_FOR_A_LABEL}, on=on, group="${{ github.ref }}")
+    pull = hub.open_pull_request()
+    pull.run().begin("test")
+    pull.label()
+    pull.run().play()
+    pull.run(event="push").play()
+    assert shown_soon(world, hub) == RED
+
+
+def test_one_press_mends_a_test_that_two_labels_displaced(world, hub):
+    configure(hub, {"lint": {}, "test": NOT_FOR_A_LABEL}, on=also_on("labeled"), group="group")
+    pull = hub.open_pull_request()
+    runs = [pull.run()]
+    for label in "one", "two":
+        pull.label(label)
+        runs.append(pull.run())
+    runs[-1].play()
+    assert shown_soon(world, hub) == RED
+    hub.press("Re-run failed")
+    for _ in runs:
+        for run in (each for each in runs if not each.has_ended):
+            run.play()
+        world.tick(1)
+    assert (runs[0].conclusions["test"], shown_soon(world, hub)) == ("success", GREEN)
+
+
+# The event reaches a job through another's output.
+
+BY_OUTPUT = {
+    "decide": {"outputs": {"go": "${{ !github.event.changes && !github.event.label }}"}},
+    "test": {"needs": "decide", "if": "needs.decide.outputs.go == 'true'"},
+}
+
+
+def test_a_retarget_whose_run_skips_by_an_output_needs_a_reopening(world, hub):
+    configure(hub, BY_OUTPUT, on=also_on("edited", "labeled"))
+    hub.push("other", ["b.py"], quiet=True)
+    pull = hub.open_pull_request(base="other")
+    pull.run().play(test="failure")
+    world.tick(1)
+    for start in lambda: pull.retarget("main"), pull.label:
+        start()
+        assert pull.run().play().conclusions["test"] == "skipped"
+        assert shown_soon(world, hub) != GREEN
+    pull.close()
+    pull.reopen()
+    pull.run().give_outputs("decide", go="false").play()
+    assert shown_soon(world, hub) == GREEN
+
+
+def test_a_named_summary_job_stands_for_what_its_displaced_run_skipped(world, hub):
+    jobs = BY_OUTPUT | {"green": FAILS_ON_A_FAILURE | {"if": "!cancelled()"}}
+    configure(hub, jobs, plan("ci / green"), also_on("labeled"), "group")
+    pull = hub.open_pull_request()
+    pull.run().begin("decide")
+    pull.label()
+    pull.run().play()
+    assert shown_soon(world, hub) == RED
+
+
+def test_a_quarantine_behind_a_named_summary_job_leaves_the_skipped_test_owed(world, hub):
+    jobs = {"build": {}, "test": {"needs": "build"}, "green": alls_green("build", "test")}
+    configure(hub, jobs, plan("ci / green"))
+    hub.open_pull_request().run().play(build="failure")
+    world.post("quarantine-job", sha=..., job_name="ci / build", reason="Broken on main")
+    assert shown_soon(world, hub) == RED
+
+
+def test_a_push_does_not_undo_a_pass_for_which_a_possible_workflow_never_started(world, hub):
+    configure(hub, ["test"], site=workflow("site", ["build"], {"push": {"paths": ["site/**"]}}))
+    pull = hub.open_pull_request()
+    sha = pull.sha
+    pull.run().play()
+    world.tick(1.5)
+    assert hub.state_of(sha) == "success"
+    pull.push()
+    world.settle()
+    assert (hub.state_of(sha), world.guard()["verdict"]) == ("success", "passed")
