@@ -24,7 +24,7 @@ class Doubts:
         yield from self._waits()
         case = self._case
         # GitHub does not say which base a run was for, so with two no run speaks for another.
-        is_mixed = self._sha in self._proposals.had_two_bases
+        is_mixed = self._proposals.may_have_had_two_bases(self._sha)
         of_any_base = [run for run in self._truth.runs[self._sha] if run.tree.base and is_mixed]
         for run in dict.fromkeys([*case.runs, *of_any_base]):
             for turn in case.setbacks([run]):
@@ -66,7 +66,7 @@ class Doubts:
             run.live.conclusion == PASSES
             and run.attempt == 1
             and run.created >= self._case.since
-            and run.ended < self._proposals.first_seen[heads[-1]]
+            and run.changed < self._proposals.first_seen[heads[-1]]
             for run in runs
         )
 
@@ -125,7 +125,10 @@ class Doubts:
         if run.path == _ON_A_LABEL and not (run.live.jobs or run.was_touched):
             return True  # Nothing of it is listed, and no push would start it.
         shape = self._repository.shapes.get(run.path)
-        may_be_either = shape and shape.copies_share_a_group and not run.was_touched
+        was_displaced = run.live.graph.is_cancelled or not run.live.jobs
+        may_be_either = (
+            shape and shape.copies_share_a_group and was_displaced and not run.was_touched
+        )
         for other in self._case.runs:
             if other is run or other.path != run.path:
                 continue

@@ -121,8 +121,13 @@ class Link:
 
         return self._faults.call(("github", method, path), run, "timeout", requests.Timeout)
 
-    def was_stale_since(self, time):
-        return self._stale[0] >= time
+    def hidden_since(self, time, work_began):
+        """The runs that stale answers may have hidden, or None if there was no such answer."""
+        if self._stale[0] < time:
+            return None
+        of_runs = [each for each in self.news if each.attempt]
+        known = {each.attempt[0] for each in of_runs if each.time < time or each.heard < work_began}
+        return {each.attempt[0] for each in of_runs} - known
 
     def _stale_records(self, now):
         """For a while, some of GitHub's servers answer from one moment in the past."""

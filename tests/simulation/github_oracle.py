@@ -59,11 +59,16 @@ class GitHubOracle:
             time = moment.time
         return time
 
-    def check_success(self, sha, since, is_real_name, was_stale):
-        """After stale answers, the App may have had one job's news without another's."""
+    def check_success(self, sha, since, is_real_name, hidden):
+        """`hidden` is None unless GitHub has just been stale. Then the App may have had one job's
+        news without another's, and none of the runs with these ids."""
         moments = self.since(sha, since)
         lasting = frozenset.intersection(*(each.faults for each in moments))
-        is_deserved = not lasting if was_stale else not all(each.faults for each in moments)
+        is_deserved = not all(each.faults for each in moments) if hidden is None else not lasting
+        if hidden and not is_deserved:
+            is_deserved = not any(
+                Case(self, each, hidden).faults() for each in self.proposals.last[sha]
+            )
         check(is_deserved, "green", f"{sha[:6]} shows success: {in_words(moments[-1].faults)}")
         ever = frozenset().union(*(each.targets for each in self.moments[sha]))
         is_guarded = any(self.is_guarded(each.targets or ever) for each in moments)

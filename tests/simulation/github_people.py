@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 
 from tests.simulation.proposals import BYSTANDER
-from tests.simulation.shapes import BOT, UNREADABLE, LABELS, MAIN, RELEASE, WEAK
+from tests.simulation.shapes import BOT, LABELS, MAIN, RELEASE, UNREADABLE, WEAK
 from tests.simulation.truth import PASSES, STOPPED
 from tests.support.github import CHECK, Refused, workflow_path
 from tests.support.github.site import OWNER
@@ -16,7 +16,7 @@ _MOST_RUNS = 7
 
 class People:
     def __init__(self, seed, truth, runners, repository):
-        self._seed, self._hub, self._rng = seed, seed.hub, seed.rng
+        self._seed, self._hub, self._rng = seed, seed.hub, seed.dice("people")
         self._truth, self._runners, self._repository = truth, runners, repository
         self.pull = None
         self._lower = self._second = None  # The layer beneath it, and another of its commit.
@@ -77,9 +77,8 @@ class People:
         choices |= {self.close: 2, self.unlabel: 3 * len(pull.labels)}
         choices |= {self.mark_ready: 25} if pull.is_draft else {self.convert_to_draft: 0.3}
         shapes = self._repository.shapes
-        for file, action in ("review", self.review), ("once", self.push), ("cleanup", self.close):
-            if workflow_path(file) in shapes:
-                choices[action] = 20
+        of_interest = {"review": self.review, "once": self.push, "cleanup": self.close}
+        choices |= {act: 40 for file, act in of_interest.items() if workflow_path(file) in shapes}
         if self._second and self._second.is_open:
             return choices | {self.close_the_second: 6}
         if self._lower:
@@ -112,7 +111,7 @@ class People:
         """A bot often adds two at once."""
         unused = [name for name in LABELS if name not in self.pull.labels]
         with self._hub.acting(self._rng.choice([BOT, "octocat"])):
-            for name in self._rng.sample(unused, min(len(unused), self._rng.choice([1, 1, 1, 2]))):
+            for name in self._rng.sample(unused, min(len(unused), self._rng.choice([1, 1, 2]))):
                 self._seed.scheduler.note("CI", self._hub.site.actor, "adds", name)
                 self.pull.label(name)
 
@@ -204,7 +203,7 @@ class People:
 
     def cancel(self):
         runs = [run for run in self._hub.actions.runs.values() if not run.has_ended]
-        runs = [run for run in runs if not self._would_look_displaced(run, runs)]
+        runs = [run for run in runs if not self._would_look_displaced(run)]
         if runs := [run for run in runs if run not in self._runners.stuck]:
             run = self._rng.choice(runs)
             self._truth.records[run.id].was_touched = True
@@ -214,11 +213,14 @@ class People:
                 if leg in run.graph.conclusions:
                     self._truth.note(run, leg, STOPPED)
 
-    def _would_look_displaced(self, run, open_runs):
+    def _would_look_displaced(self, run):
         """GitHub does not say who cancelled a run, so it could have been for the other copy."""
         can_displace = run.group or any("uses" in job for job in run.workflow.jobs.values())
-        alike = (each for each in open_runs if each.workflow.path == run.workflow.path)
-        return can_displace and any(each.trigger.event != run.trigger.event for each in alike)
+        return can_displace and any(
+            each.path == run.workflow.path and each.tree.event != run.trigger.event
+            for each in self._truth.runs[run.trigger.sha]
+            if not each.live.has_ended or each.changed > self._seed.scheduler.now - 1000
+        )
 
     def press(self):
         """Gives whether there was a button."""

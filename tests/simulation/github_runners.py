@@ -8,12 +8,13 @@ from tests.support.github import CODEQL, HANGS, NO_RUNNER
 # What can befall one run of a seed.
 _LONG_QUEUE, _SLOW_JOB = "a job is queued for hours", "a job that nobody needs runs for hours"
 _STUCK_JOB, _STUCK_RUN = "a job stays in progress", "the run stays in progress"
-_MISHAPS = [_LONG_QUEUE, _SLOW_JOB, _SLOW_JOB, _SLOW_JOB, _STUCK_JOB, _STUCK_RUN, *[None] * 18]
+_MISHAPS = [_LONG_QUEUE, _SLOW_JOB, _SLOW_JOB, _SLOW_JOB, _STUCK_JOB, _STUCK_RUN, *[None] * 12]
 
 
 class Runners:
     def __init__(self, seed, truth, repository):
-        self._seed, self._hub, self._rng, self._truth = seed, seed.hub, seed.rng, truth
+        self._seed, self._hub, self._truth = seed, seed.hub, truth
+        self._rng = seed.dice("runners")
         self._scheduler, self._plans = seed.scheduler, repository.plans.values()
         self._mishap = self._rng.choice(_MISHAPS)
         self._busy = set()

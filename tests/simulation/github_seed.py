@@ -4,6 +4,7 @@ At the end people stop keeping it waiting, and flakes stop. If every job would t
 of Re-run must make the check green.
 """
 
+import random
 from collections import defaultdict
 
 from presubmit_guard.errors import Unavailable
@@ -36,7 +37,9 @@ _PRESS = "check_run.requested_action"
 class GitHubSeed(WithGitHub):
     def __init__(self, seed):
         super().__init__(seed, step_s=0, retention_days=RETENTION_DAYS if seed % 10 == 0 else None)
-        rng, hub, scheduler = self.rng, self.hub, self.scheduler
+        self._seed, hub, scheduler = seed, self.hub, self.scheduler
+        self._plot = rng = self.dice("plot")
+        self.quarantines.rng = self.dice("admin")
         self._files = files = repository(rng.randrange(VARIANTS))
         hub.configure(files.plan_files[MAIN], **files.workflows)
         hub.configure(files.plan_files[RELEASE], branch=RELEASE)
@@ -46,7 +49,7 @@ class GitHubSeed(WithGitHub):
         for text in (*dict.fromkeys(files.plan_files.values()), *files.workflows.values()):
             scheduler.note("FILE", text)
         scheduler.now += 5000
-        self._has_quarantines = rng.random() < 0.25
+        self._has_quarantines = rng.random() < 0.3
         self._changes, changed_workflow = {CHANGED_FILE: "Changed"}, None
         if self._has_quarantines and rng.random() < 0.1:
             changed_workflow = workflow_path("ci")
@@ -66,8 +69,12 @@ class GitHubSeed(WithGitHub):
         self._is_at_rest = False
         self.changed()
 
+    def dice(self, owner):
+        """Each party has its own, so a change to the product leaves a seed's story much as it was."""
+        return random.Random(f"{self._seed} {owner}")
+
     def run(self):
-        rng, scheduler = self.rng, self.scheduler
+        rng, scheduler = self._plot, self.scheduler
         for burst in range(rng.choice([1, 1, 1, 1, 2, 2, 3])):
             self.faults.active, self._is_at_rest = True, burst > 0
             actions = rng.choice([1, 1, 1, 2] if burst else [0, 1, 1, 1, 2, 3])
@@ -134,7 +141,7 @@ class GitHubSeed(WithGitHub):
         for _ in range(actions):
             if not self._is_at_rest:
                 self.scheduler.pause(
-                    1000 + self.rng.randrange(self.rng.choice([3000, 8000, 20_000]))
+                    1000 + self._plot.randrange(self._plot.choice([3000, 8000, 20_000]))
                 )
             self._people.act()
             self._is_at_rest = False
@@ -227,7 +234,7 @@ class GitHubSeed(WithGitHub):
             if sha in each.shas and each.time >= min(polled, began) and each.heard >= began
         ]
         since = min(began, polled if link.stale_ms else began, *unheard) - link.stale_ms
-        self.oracle.check_success(sha, since, is_real_name, link.was_stale_since(since))
+        self.oracle.check_success(sha, since, is_real_name, link.hidden_since(since, began))
 
     def check_the_wait(self):
         may_go_on = True
@@ -254,7 +261,7 @@ class GitHubSeed(WithGitHub):
         elif guard and guard.is_planned:
             self._check_obsolete(sha, guard)
         if guard and guard.is_planned:
-            self.ledgers[sha].check_at_rest()
+            self.ledgers[sha].check_at_rest(may_ask_again=len(self.oracle.proposals.bases[sha]) > 1)
             self._last_rest[sha] = guard.verdict, self.scheduler.now
 
     def _check_verdict(self, sha, verdict):

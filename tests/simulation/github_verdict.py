@@ -22,14 +22,16 @@ class Problem(NamedTuple):
 class Case:
     """One commit, and one thing that it is proposed for."""
 
-    def __init__(self, oracle, proposal):
+    def __init__(self, oracle, proposal, hidden=()):
+        """It is judged as if the runs with the `hidden` ids had not started."""
         self._truth, self._excuses = oracle.truth, oracle.excuses
         self._proposals, self._repository = oracle.proposals, oracle.repository
         self.proposal, self.sha = proposal, proposal.sha
         self.plan = oracle.repository.plan(proposal.target)
         alike = (each for each in self._proposals.last[self.sha] if each.base == proposal.base)
         self.since = min(each.since for each in alike)
-        self.all_runs = [run for run in self._truth.runs[self.sha] if proposal.is_tested_by(run)]
+        self._seen = [run for run in self._truth.runs[self.sha] if run.live.id not in hidden]
+        self.all_runs = [run for run in self._seen if proposal.is_tested_by(run)]
         # Without those from an earlier spell on the same base.
         self.runs = [run for run in self.all_runs if not run.tree.base or run.created >= self.since]
 
@@ -57,7 +59,9 @@ class Case:
 
     def would_pass(self):
         """Whether every job would pass, and some run calls for each that is needed."""
-        runs = self._truth.runs[self.sha] if self.sha in self._proposals.had_two_bases else ()
+        runs = (
+            self._truth.runs[self.sha] if self._proposals.may_have_had_two_bases(self.sha) else ()
+        )
         called_for = {(run.tree, leg) for run in self.runs for leg in run.would_run}
         return all(map(self._truth.is_sound, [*self.runs, *runs])) and all(
             (tree, leg) in called_for for tree, _, leg in self.needed()
@@ -97,11 +101,17 @@ class Case:
             if (each.leg, each.run.tree, each.how) == (turn.leg, turn.run.tree, PASSES)
         ]
 
+    def names_for(self, name):
+        """Those under which the job can be overridden: a named summary's, if it is not named."""
+        if name in self.plan.rules:
+            return [name]
+        return [name, *filter(self._repository.is_summary, self.plan.rules)]
+
     def earlier_heads(self):
         return self._proposals.earlier_heads[self.sha] if self.proposal.pull else []
 
     def _will_either_copy_do(self, tree, path):
-        runs = [run for run in self._truth.runs[self.sha] if run.path == path]
+        runs = [run for run in self._seen if run.path == path]
         shape = self._repository.shapes.get(path)
         if shape and shape.copies_share_a_group:
             return True  # One cancels the other, so a fresh push too would run only one.
@@ -111,7 +121,8 @@ class Case:
         return self.plan.is_named and not any(run.tree.base for run in runs)
 
     def _may_be_met(self, name, turns):
-        return self._excuses.may_be_overridden(self.sha, name) or any(
+        names = self.names_for(name)
+        return any(self._excuses.may_be_overridden(self.sha, each) for each in names) or any(
             each.how == PASSES
             or each.is_tolerated
             or self._excuses.may_be_quarantined(each, self.plan)

@@ -44,7 +44,8 @@ class Ledger:
         recorded = list(range(1, self.guard.sequence + 1))
         check(sequences == recorded, 4, f"only {sequences} were delivered")
 
-    def check_at_rest(self):
+    def check_at_rest(self, may_ask_again=False):
+        """`may_ask_again` is for a commit with a new base, whose attempts start again."""
         self.check_all_were_delivered()
         events = sorted(self._events.values(), key=lambda event: event["sequence"])
         announced = [event["type"] for event in events if event["type"].startswith("guard.")]
@@ -53,7 +54,8 @@ class Ledger:
         started = [event["stage"] for event in events if event["type"] == "stage.started"]
         check(len(started) == len(set(started)), 4, "a stage was started twice")
         asked = [(job["name"], job["attempt"]) for event in events for job in event.get("jobs", ())]
-        check(len(asked) == len(set(asked)), 4, f"an attempt was requested twice: {asked}")
+        is_once = may_ask_again or len(asked) == len(set(asked))
+        check(is_once, 4, f"an attempt was requested twice: {asked}")
 
 
 class QuarantineLedger:

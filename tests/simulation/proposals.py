@@ -1,5 +1,6 @@
 """What each commit is proposed for, and what a fresh push of it would run."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from tests.simulation.truth import Tree, tree_of
@@ -48,7 +49,8 @@ class Proposals:
         self._hub, self._clock, self._repository, self._truth = hub, clock, repository, truth
         self.live = {}  # A list for each commit.
         self.last = {}  # The same, with what each obsolete commit was last proposed for.
-        self.had_two_bases = set()  # Commits.
+        self.bases = defaultdict(set)  # All that each commit has had.
+        self._had_two = set()  # The commits that have headed two open pull requests at once.
         self.earlier_heads = {}  # Of each commit's pull request, oldest first.
         self.first_seen = {}  # When each commit became a head.
         self._heads, self._based, self._known = {}, {}, {}
@@ -69,8 +71,13 @@ class Proposals:
                 self._add(pull.group, self._of_group, pull.group)
         self.last |= self.live
         for sha, proposals in self.live.items():
-            if len({each.base for each in proposals}) > 1:
-                self.had_two_bases.add(sha)
+            self.bases[sha].update(each.base for each in proposals)
+            if len(proposals) > 1:
+                self._had_two.add(sha)
+
+    def may_have_had_two_bases(self, sha):
+        """At one time. GitHub does not say what base a pull request had before a retarget."""
+        return sha in self._had_two and len(self.bases[sha]) > 1
 
     def _add(self, state, make, subject):
         if state not in self._known:

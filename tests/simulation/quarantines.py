@@ -32,7 +32,7 @@ class Quarantines:
     """One request is under way at a time, so each ends what the earlier ones began."""
 
     def __init__(self, seed, on_change=lambda: None, knows_changes=True):
-        self._seed, self._scheduler, self._rng = seed, seed.scheduler, seed.rng
+        self._seed, self._scheduler, self.rng = seed, seed.scheduler, seed.rng
         self._on_change = on_change
         self._knows_changes = knows_changes
         self.spells = []  # Only those that apply to the commits, given their `except_paths`.
@@ -52,7 +52,7 @@ class Quarantines:
 
     def play(self, names, after_ms):
         """A few requests, some seconds apart."""
-        rng, steps = self._rng, []
+        rng, steps = self.rng, []
         for _ in range(rng.choice([1, 1, 1, 2, 3])):
             if self._last_name and rng.random() < 0.6:
                 steps.append(partial(self.release, self._last_name))
@@ -70,9 +70,9 @@ class Quarantines:
             except Refused:  # No plan has the job yet.
                 self._take(steps[refusals >= _MOST_REFUSALS :], 3000, refusals + 1)
             except (Unavailable, Died):
-                self._take(steps, self._rng.randrange(2000), refusals)
+                self._take(steps, self.rng.randrange(2000), refusals)
             else:
-                self._take(steps[1:], self._rng.randrange(6000), refusals)
+                self._take(steps[1:], self.rng.randrange(6000), refusals)
 
         if steps:
             self._scheduler.spawn("admin", "api", run, after_ms)

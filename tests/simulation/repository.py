@@ -15,7 +15,7 @@ from tests.simulation.shapes import (
 )
 from tests.support.github import workflow_path
 
-VARIANTS = 1500  # Few enough that their files are parsed only once.
+VARIANTS = 2000  # Few enough that their files are parsed only once.
 
 
 class Rule(NamedTuple):
@@ -85,7 +85,7 @@ def repository(variant):
     rng = random.Random(variant)
     is_named = rng.random() < 0.4
     shapes = [main := main_workflow(rng)]
-    if not is_named and rng.random() < 0.45:
+    if not is_named and rng.random() < 0.55:
         shapes.append(side_workflow(rng))
     jobs = {name: job for shape in shapes for name, job in _jobs_of(shape)}
     if "uses" in main.content["jobs"]["test"]:

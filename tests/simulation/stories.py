@@ -70,6 +70,18 @@ def an_impostor_posts_a_required_check(s):
 
 
 @story
+def an_apps_older_check_fails_after_its_newer_has_passed(s):
+    s.hub.configure(one_line_plan(checks=[{"name": "deploy", "app": "host"}]), ci=CI)
+    pull = s.open()
+    for state, anew in ("in_progress", False), ("success", True), (RED, False):
+        s.hub.post_check("deploy", state, app="host", anew=anew)
+        s.wait(at_least_ms=1000)
+    s.wait(at_least_ms=STALE_MS)
+    s.play(pull.run())
+    yield {pull.sha: RED}
+
+
+@story
 def a_test_reporter_is_required(s):
     report = {"name": "Test report", "app": "github-actions"}
     s.hub.configure(one_line_plan(checks=[report]), ci=CI)

@@ -199,7 +199,7 @@ def test_a_stale_answer_does_not_hide_the_retarget_before_a_run(world, hub):
         hub.api.snapshot.pull_events = before.pull_events
     hub.api.thaw()
     some_minutes_pass(world)
-    assert hub.state == "failure"
+    assert "success" not in hub.ever_shown()
 
 
 def test_a_pass_that_no_poll_has_confirmed_is_not_kept_by_an_obsolete_commit(world, hub):
@@ -218,7 +218,7 @@ def test_a_pass_that_no_poll_has_confirmed_is_not_kept_by_an_obsolete_commit(wor
 def test_a_notice_is_kept_while_the_api_may_be_behind_it_and_then_dropped(world, hub):
     hub.configure(one_line_plan(), ci=workflow("ci", ["a"]))
     hub.api.fail("/events$", 404, times=1)
-    hub.open_pull_request().run().finish("a")
+    hub.open_pull_request().run().begin("a")
     [notice] = world.refused
     some_minutes_pass(world)
     assert hub.state == "in_progress"
@@ -286,13 +286,13 @@ def test_a_pass_waits_for_a_newer_run_that_was_under_way_when_it_ended(world, hu
     assert hub.state == state
 
 
-def test_a_run_that_begins_after_a_pass_reopens_nothing_until_it_creates_the_job(world, hub):
+def test_a_run_that_begins_after_a_pass_is_awaited(world, hub):
     hub.configure(plan("ci / a"), ci=workflow("ci", ["a"]))
     pull = hub.open_pull_request()
     pull.run().play()
     pull.start_run()
     some_minutes_pass(world)
-    assert hub.state == "success"
+    assert hub.state == "in_progress"
 
 
 @pytest.mark.parametrize(
@@ -305,7 +305,7 @@ def test_a_replaced_head_keeps_its_verdict_through_a_later_retarget(
     hub.configure(plan("ci / a"), branch="old")
     pull = hub.open_pull_request(base=next_base)
     pull.retarget(base)
-    pull.run().play(b="failure")
+    pull.start_run().play(b="failure")
     some_minutes_pass(world)
     assert world.verdict() == verdict
     with hub.webhooks.held():

@@ -66,7 +66,8 @@ class Record:
     would_run: list  # The legs that its event calls for, if nothing goes wrong.
     attempt: int = 0
     began: int = 0  # The latest attempt.
-    ended: int | None = None  # When it first did.
+    changed: int = 0  # When its status last did.
+    status: str | None = None
     listed: dict = field(default_factory=dict)  # Executions, by leg.
     was_touched: bool = False  # Somebody has cancelled it or run it again.
     lingers: bool = False  # Only a job that may fail has yet to end.
@@ -96,7 +97,7 @@ def tree_of(trigger):
 
 class Truth:
     def __init__(self, seed, repository, changes_site, is_hard):
-        self._hub, self._clock, self._rng = seed.hub, seed.scheduler, seed.rng
+        self._hub, self._clock, self._rng = seed.hub, seed.scheduler, seed.dice("jobs")
         self._repository, self._changes_site = repository, changes_site
         rng = self._rng
         self.flaws = [self._flaw() for _ in range(rng.choice([1, 1, 2] if is_hard else [0, 0, 1]))]
@@ -112,8 +113,8 @@ class Truth:
             if record.attempt != run.attempt:
                 record.attempt, record.began = run.attempt, self._clock.now
                 record.listed = {leg: e for leg, e in record.listed.items() if leg in run.carried}
-            if run.has_ended:
-                record.ended = record.ended or self._clock.now
+            if record.status != run.status:
+                record.status, record.changed = run.status, self._clock.now
 
     def fate(self, run, leg):
         """How this turn of the job is to end. None leaves a summary job to its steps."""
@@ -123,7 +124,7 @@ class Truth:
         if flaw := self._flaw_of(name, self.records[run.id].tree):
             return flaw
         if self._rng.random() < self.flake_rate:
-            return self._rng.choice([FAILS, FAILS, FAILS, HANGS, NO_RUNNER]) if shape else FAILS
+            return self._rng.choice([FAILS, FAILS, HANGS, NO_RUNNER]) if shape else FAILS
         return PASSES
 
     def note(self, run, leg, how):
@@ -162,7 +163,9 @@ class Truth:
 
     def _flaw(self):
         rng, jobs = self._rng, self._repository.jobs
-        name = rng.choice([*jobs, *[CODEQL_JOB] * 2 * self._repository.has_codeql])
+        beside = [name for name in jobs if not name.startswith("ci")]
+        beside += [CODEQL_JOB] * self._repository.has_codeql
+        name = rng.choice([*jobs, *beside * 3])
         hows = [FAILS, FAILS, FAILS, HANGS] if name in jobs else [FAILS]
         if "ci / list" in jobs and name.startswith("ci / test"):
             hows += [CANNOT_EXPAND] * 4

@@ -74,17 +74,17 @@ class WithGitHub(Deployment):
                 times.append(self.last_record_write + MINUTE_MS + 1)
             if not times:
                 return
-            self._last_sweep = max(min(times), self._last_sweep + MINUTE_MS, scheduler.now)
-            if self._last_sweep > self.last_change + _LONGEST_CATCH_UP_MS:
+            next_sweep = max(min(times), self._last_sweep + MINUTE_MS, scheduler.now)
+            if next_sweep > self.last_change + _LONGEST_CATCH_UP_MS:
                 if self._redeliver_what_it_cannot_know():
                     continue
                 may_go_on, woken = self.check_the_wait(), self.last_change + _LONG_WAIT_MS
                 if may_go_on and scheduler.now >= woken:
-                    self._last_sweep = scheduler.now
                     self._dormant |= {sha for sha, due in self.due.items() if due}
                     return
-                self._last_sweep = woken if may_go_on else self._last_sweep + 6 * HOUR_MS
-            scheduler.run_for(self._last_sweep - scheduler.now)
+                next_sweep = woken if may_go_on else next_sweep + 6 * HOUR_MS
+            self._last_sweep = next_sweep
+            scheduler.run_for(next_sweep - scheduler.now)
             self.sweep()
         check(False, 2, "a guard is due for ever")
 

@@ -16,7 +16,7 @@ from presubmit_guard.rules.model.note import Why
 from presubmit_guard.rules.model.progress import JobProgress, JobState
 from presubmit_guard.rules.model.standing import Outcome, Wait
 from presubmit_guard.rules.model.status import Status
-from presubmit_guard.rules.verdict import discovered, one_job
+from presubmit_guard.rules.verdict import discovered, one_job, reported
 from presubmit_guard.rules.verdict.repeats import Repeat
 
 
@@ -126,6 +126,12 @@ def _ignore_reporters(patch):
     patch.setattr(Others, "record", of_other_apps)
 
 
+def _newest_check(found, job, lane):
+    newest = max((each.run_id for each in job.executions if each.lane == lane), default=None)
+    own = tuple(each for each in job.executions if each.run_id == newest)
+    return reported.of_check(replace(job, executions=own), lane)
+
+
 def _believe_the_api(patch):
     dated = lag.dated
     patch.setattr(lag, "dated", lambda found, events, *told: dated(found, events, None, None))
@@ -186,6 +192,7 @@ WITHOUT = {
     "closed never counting": altering(
         outline, "Outline", lambda file, *args: replace(file, only_when_closed=())
     ),
+    "an App's last change": altering(discovered, "of_check", _newest_check),
     "a reporter's check": _ignore_reporters,
     "lag, for a run's jobs": giving(lag, "is_whole", True),
     "lag, for a pull request": _believe_the_api,

@@ -198,9 +198,12 @@ class FakeGitHub:
 
     # What other systems do.
 
-    def post_check(self, name, state="success", *, app, sha=SHA):
-        """`state` is `queued`, `in_progress` or a conclusion, and `app` is a slug."""
-        self.outside.post_check(name, state, app, sha)
+    def post_check(self, name, state="success", *, app, sha=SHA, anew=False):
+        """`state` is `queued`, `in_progress` or a conclusion, and `app` is a slug.
+
+        With `anew` it is a further check run, even if one of that name is unfinished.
+        """
+        self.outside.post_check(name, state, app, sha, anew)
 
     def post_status(self, context, state="success", *, sha=SHA):
         self.outside.post_status(context, state, sha)

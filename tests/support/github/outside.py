@@ -14,7 +14,7 @@ class Outside:
         self.statuses_permitted = True  # Without it, the App can neither read nor hear of them.
 
     @step
-    def post_check(self, name, state, app, sha):
+    def post_check(self, name, state, app, sha, anew):
         """Update the App's unfinished check run of that name, or else create one."""
         records, now = self.site.records.checks, self.site.clock.stamp
         unfinished = (
@@ -23,7 +23,7 @@ class Outside:
             if (check["head_sha"], check["name"], check["app"]["slug"]) == (sha, name, app)
             if not check["conclusion"]
         )
-        old = next(unfinished, None)
+        old = None if anew else next(unfinished, None)
         is_over = state not in ("queued", "in_progress")
         check = (old or self._new_check(name, app, sha)) | {
             "status": "completed" if is_over else state,

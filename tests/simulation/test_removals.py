@@ -1,0 +1,77 @@
+"""The simulation can fail: it notices each safeguard, and each rule of the judge, that is missing."""
+
+import pytest
+
+from presubmit_guard.plans.workflow_file import read_workflow_file
+from tests.simulation import without_safeguards as safeguards
+from tests.simulation.run import kind_of, simulate
+from tests.simulation.without_rules import WITHOUT
+
+# A seed that is known to notice each rule.
+NOTICED_BY = {}
+
+
+def is_noticed(remove, kind, first, complaints=""):
+    """`first` is a seed that is known to catch it. If a change moves that, the search goes on."""
+    for seed in (each for each in range(first, first + 6000) if kind_of(each) == kind):
+        read_workflow_file.cache_clear()
+        with pytest.MonkeyPatch.context() as patch:
+            remove(patch)
+            violation = simulate(seed).violation or ""
+        read_workflow_file.cache_clear()
+        is_broken = violation.startswith("promise ")
+        is_broken &= violation.removeprefix("promise ").startswith(complaints)
+        if is_broken and simulate(seed).violation is None:
+            return True
+    return False
+
+
+@pytest.mark.parametrize("rule", WITHOUT)
+def test_removing_a_rule_of_the_judge_breaks_a_promise(rule):
+    assert is_noticed(WITHOUT[rule], kind_of(NOTICED_BY[rule]), NOTICED_BY[rule])
+
+
+@pytest.mark.parametrize(
+    ("remove", "kind", "first", "complaints"),
+    [
+        (safeguards.without_the_precondition, "API", 7, ("1:", "4:")),
+        (safeguards.without_the_sum_check, "API", 282, ("1:", "2:")),
+        (safeguards.without_the_job_sweep, "API", 84, ("2:",)),
+        (safeguards.without_stored_events, "API", 15, ("4:",)),
+        (safeguards.without_the_trust_check, "API", 33, ("7:",)),
+        (safeguards.without_confirming_a_settled_verdict, "API", 291, ("1: passed was served",)),
+        (safeguards.with_no_commit_ever_obsolete, "GitHub", 206, ("rerun: an obsolete",)),
+        (safeguards.with_no_workflow_awaited, "story", 46, ("green:",)),
+        (
+            safeguards.with_no_quarantine_expiring,
+            "API",
+            30,
+            ("1: passed", "2: the guard is behind"),
+        ),
+        (safeguards.with_no_quarantine_expiring, "GitHub", 188, ("green:",)),
+        (
+            safeguards.with_never_quarantine_ignored,
+            "API",
+            159,
+            ("1: passed", "2: the guard is behind"),
+        ),
+        (safeguards.with_never_quarantine_ignored, "GitHub", 143, ("green:",)),
+        (safeguards.with_no_guard_woken_by_a_quarantine, "API", 274, ("2: the guard is behind",)),
+        (safeguards.with_no_guard_woken_by_a_quarantine, "story", 514, ("check:",)),
+        (safeguards.with_a_use_ending_with_its_quarantine, "API", 273, ("2: the guard is behind",)),
+        (safeguards.without_the_retry_budget, "API", 120, ("rerun:",)),
+        (safeguards.without_the_retry_budget, "GitHub", 53, ("rerun: the retry",)),
+        (safeguards.with_retry_on_ignored, "API", 411, ("rerun:",)),
+        (safeguards.with_retry_on_ignored, "GitHub", 182, ("rerun: nobody",)),
+        (
+            safeguards.with_a_plan_leaving_a_removal_half_done,
+            "removal",
+            369,
+            ("removal: the guard rests",),
+        ),
+        (safeguards.with_a_removal_leaving_no_blank_guard, "removal", 0, ("4: one id",)),
+        (safeguards.with_an_open_pull_request_not_kept, "GitHub", 20, ("removal: an open",)),
+    ],
+)
+def test_removing_a_safeguard_breaks_a_promise(remove, kind, first, complaints):
+    assert is_noticed(remove, kind, first, complaints)
