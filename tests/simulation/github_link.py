@@ -121,6 +121,11 @@ class Link:
 
         return self._faults.call(("github", method, path), run, "timeout", requests.Timeout)
 
+    def fall_behind(self):
+        """For the next while, most answers are from this moment."""
+        self.stale_ms = STALE_MS
+        self._stale = self._scheduler.now + STALE_MS, self._hub.site.records.copy()
+
     def hidden_since(self, time, work_began):
         """The runs that stale answers may have hidden, or None if there was no such answer."""
         if self._stale[0] < time:

@@ -70,7 +70,7 @@ class GitHubSeed(WithGitHub):
         self.changed()
 
     def dice(self, owner):
-        """Each party has its own, so a change to the product leaves a seed's story much as it was."""
+        """Each party has its own, so a seed's story outlasts most changes to the product."""
         return random.Random(f"{self._seed} {owner}")
 
     def run(self):

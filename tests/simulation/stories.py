@@ -1,4 +1,4 @@
-"""What happens in real repositories under `workflows: all`, at a random pace and with random luck.
+"""What happens in real repositories mostly under `workflows: all`, at a random pace and with random luck.
 
 A story yields the check that each commit must show once all has come to rest. Until it says that a
 commit `deserves` green, no guard or check of that commit may pass.
@@ -7,7 +7,14 @@ commit `deserves` green, no guard or check of that commit may pass.
 from tests.simulation.deployment import MINUTE_MS
 from tests.simulation.github_link import STALE_MS
 from tests.simulation.promises import check
-from tests.support.github import PLAN_FILE, generated_matrix, one_line_plan, workflow, workflow_path
+from tests.support.github import (
+    PLAN_FILE,
+    generated_matrix,
+    one_line_plan,
+    plan,
+    workflow,
+    workflow_path,
+)
 
 RED, HELD = "failure", "action_required"
 BOTH = ["pull_request", "merge_group"]
@@ -139,6 +146,66 @@ def a_draft_skips_jobs_and_is_marked_ready(s):
     pull.mark_ready()
     s.wait()
     yield s.decide(pull.start_run() if pull.run().has_ended else pull.run())
+
+
+@story
+def a_draft_skips_a_job_and_ready_starts_no_run(s):
+    jobs = {"a": {}, "b": {"if": "!github.event.pull_request.draft"}}
+    s.hub.configure(one_line_plan(), ci=workflow("ci", jobs))
+    pull = s.open(draft=True)
+    s.play(pull.run())
+    pull.mark_ready()
+    yield {pull.sha: RED}
+
+
+@story
+def ready_is_heard_of_before_the_api_shows_it(s):
+    s.hub.configure(one_line_plan(), ci=workflow("ci", ["a", "b"], ALSO_WHEN_READY))
+    pull = s.open(draft=True)
+    s.play(pull.run(), {"b": "skipped"})
+    s.wait(at_least_ms=2000)
+    s.link.fall_behind()
+    with s.hub.webhooks.lost("workflow_run"):
+        pull.mark_ready()
+    s.wait(at_least_ms=STALE_MS)
+    yield s.decide(pull.run())
+
+
+@story
+def a_run_ends_before_the_api_lists_its_job(s):
+    s.hub.configure(plan("ci / a"), ci=CI)
+    pull = s.open()
+    s.link.fall_behind()
+    s.deserves(pull.sha)
+    with s.hub.webhooks.lost("workflow_job"):
+        s.play(pull.run())
+    yield {pull.sha: "success"}
+
+
+@story
+def a_named_job_fails_with_continue_on_error(s):
+    ci = workflow("ci", {"a": {"continue-on-error": True}, "b": {}})
+    s.hub.configure(plan("ci / a"), ci=ci)
+    pull = s.open()
+    s.deserves(pull.sha)
+    pull.run().finish("a", RED)
+    s.wait(at_least_ms=MINUTE_MS)
+    s.play(pull.run())
+    yield {pull.sha: "success"}
+    check(RED not in s.hub.ever_shown(), "red", "a failure that the file allows was shown")
+
+
+@story
+def a_push_follows_the_failure_of_a_workflow_that_it_does_not_start(s):
+    once = workflow("once", ["a"], {"pull_request": {"types": ["opened", "reopened"]}})
+    s.hub.configure(one_line_plan(), ci=CI, once=once)
+    pull = s.open()
+    s.play(pull.run())
+    s.play(pull.run("once"), {"a": RED})
+    yield {pull.sha: RED}
+    pull.push()
+    s.play(pull.run())
+    yield {pull.sha: RED}
 
 
 @story

@@ -1,4 +1,4 @@
-"""The simulation can fail: it notices each safeguard, and each rule of the judge, that is missing."""
+"""The simulation can fail: it notices the loss of each safeguard and each rule of the judge."""
 
 import pytest
 
