@@ -79,7 +79,7 @@ def _skips_later(_, later, run, failure, *args):
 
 
 def _excuse_what_it_blocked(found, rule, standing, job, excuse, retries, moment):
-    excused = moment.aftermath.excused if moment.aftermath else ()
+    excused = moment.first_pass.excused if moment.first_pass else ()
     if standing.causes and all(each in excused for each in standing.causes):
         return JobProgress(JobState.PASSED, Status.NEUTRAL, found.attempt, False)
     return found
@@ -167,7 +167,9 @@ WITHOUT = {
     "rule 2": giving(workflow, "clears", True),
     "rule 2, for a later pass": giving(workflow, "clears", False),
     "rule 2, for a skip": altering(workflow, "clears", _skips_later),
-    "rules 2 and 3, for lanes": altering(workflow.Workflow, "rivals", _every_other_run),
+    "rules 2 and 3, for lanes": altering(
+        workflow.Workflow, "runs_that_could_make_up", _every_other_run
+    ),
     "rule 3": giving(workflow, "pays", True),
     "rule 3, for a real run": giving(workflow, "pays", False),
     "rule 4": altering(one_job, "_weigh", _excuse_what_it_blocked),
@@ -179,7 +181,7 @@ WITHOUT = {
     "an end to a quiet run": _setting(workflow, "_QUIET_MS", 2**50),
     "optional workflows": _await_optional_workflows,
     "GitHub timing its own jobs": _time_queued_jobs,
-    "a re-run repeating what is owed": altering(Repeat, "scope", _repeat_only_a_failure),
+    "a re-run repeating what is owed": altering(Repeat, "target", _repeat_only_a_failure),
     "a failure outlasting a push": giving(plans, "left_failing", set()),
     "count_events": _ignore_count_events,
     "CodeQL counting": _not_counting(lambda run: run.path.startswith(CODE_SCANNING)),

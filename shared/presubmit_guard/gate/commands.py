@@ -31,7 +31,7 @@ from presubmit_guard.rules.verdict.requests import (
     check_not_obsolete,
     kept_from_running,
     next_attempt,
-    overridden_beside,
+    overridden_in_same_runs,
     override_of,
     planned,
     pull_for_the_queue,
@@ -157,7 +157,7 @@ class Commands:
             if not requests:
                 name = chosen[0][0].name
                 raise Conflict("job_name", f'"{name}" has used all {limits.ATTEMPTS} attempts')
-            for name, keys in overridden_beside(guard, facts, [r for r, _ in chosen]).items():
+            for name, keys in overridden_in_same_runs(guard, facts, [r for r, _ in chosen]).items():
                 changes[name] = partial(with_wider_override, keys=keys)
             return requests, changes
 

@@ -195,7 +195,7 @@ def _under(
     for path in discovery.named_workflows:
         if path not in forecasts and file.selects(path):
             forecasts[path] = Forecast(
-                Likelihood.UNTESTED_WITHOUT, f"{path}: there is no such file"
+                Likelihood.POSSIBLE_BUT_NEEDED, f"{path}: there is no such file"
             )
     expectations = []
     for path, each in forecasts.items():
@@ -249,9 +249,10 @@ def _forecast(trees: Trees, path: str, change: Change) -> Forecast:
             merged = of_base if own == at_fork else own
             if at_fork not in (own, of_base) and own != of_base:
                 why = "both this change and its base have changed its triggers"
-                return Forecast(Likelihood.UNTESTED_WITHOUT, why, change.event)
+                return Forecast(Likelihood.POSSIBLE_BUT_NEEDED, why, change.event)
         return forecast(merged, own, change)
     except BadInput as error:
         if is_changed and own is not None:
             return forecast(own, own, change)  # It mends the base's file.
-        return Forecast(Likelihood.UNTESTED_WITHOUT, str(error))  # Never taken as "does not run".
+        # Never taken as "does not run".
+        return Forecast(Likelihood.POSSIBLE_BUT_NEEDED, str(error))

@@ -118,7 +118,7 @@ def why(rule: JobRule, job: JobProgress) -> str:
     if job.shown_note:
         return f"It {explain(job.shown_note)}."
     if job.state.is_timeout:
-        minutes = rule.patience_ms(job.wait) / 60_000
+        minutes = rule.wait_limit_ms(job.wait) / 60_000
         verb = "finish" if job.state is JobState.TIMED_OUT else "start"
         return f"It did not {verb} within its {minutes:g} minute{'s' * (minutes != 1)}."
     if fails_as_a_skip(job):

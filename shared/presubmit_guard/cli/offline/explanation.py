@@ -20,7 +20,7 @@ _WIDEST_COLUMN = 40
 
 class Need(StrEnum):
     REQUIRED = "required"
-    UNTESTED_WITHOUT = "untested_without"
+    POSSIBLE_BUT_NEEDED = "untested_without"
     DEPENDS_ON_PATHS = "depends_on_paths"  # Only while nothing has changed.
     POSSIBLE = "possible"
     NOT_REQUIRED = "not_required"
@@ -28,14 +28,14 @@ class Need(StrEnum):
 
 _HEADINGS = {
     Need.REQUIRED: "Must pass",
-    Need.UNTESTED_WITHOUT: "May not start, but must pass or be overridden",
+    Need.POSSIBLE_BUT_NEEDED: "May not start, but must pass or be overridden",
     Need.DEPENDS_ON_PATHS: "Depends on which files you change",
     Need.POSSIBLE: "Must pass if it starts",
     Need.NOT_REQUIRED: "Not required",
 }
 _NEEDS = {
     Likelihood.EXPECTED: Need.REQUIRED,
-    Likelihood.UNTESTED_WITHOUT: Need.UNTESTED_WITHOUT,
+    Likelihood.POSSIBLE_BUT_NEEDED: Need.POSSIBLE_BUT_NEEDED,
     Likelihood.POSSIBLE: Need.POSSIBLE,
     Likelihood.NEITHER: Need.NOT_REQUIRED,
 }

@@ -115,7 +115,7 @@ class Reruns:
 
 
 def _call_for(repeat: Repeat) -> str:
-    scope = repeat.scope()
-    if isinstance(scope, int):
-        return f"actions/jobs/{scope}/rerun"
-    return f"actions/runs/{repeat.run.id}/{'rerun' if scope == 'all' else 'rerun-failed-jobs'}"
+    target = repeat.target()
+    if isinstance(target, int):
+        return f"actions/jobs/{target}/rerun"
+    return f"actions/runs/{repeat.run.id}/{'rerun' if target == 'all' else 'rerun-failed-jobs'}"

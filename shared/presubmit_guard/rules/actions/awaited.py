@@ -21,7 +21,7 @@ from presubmit_guard.rules.model.standing import Standing, Wait, awaited
 ANY_WORKFLOW = "any workflow"
 _WAITS = {
     Likelihood.POSSIBLE: (Wait.POSSIBLE_START, Why.POSSIBLE),
-    Likelihood.UNTESTED_WITHOUT: (Wait.UNCERTAIN_START, Why.UNTESTED),
+    Likelihood.POSSIBLE_BUT_NEEDED: (Wait.UNCERTAIN_START, Why.UNTESTED),
     Likelihood.EXPECTED: (Wait.START, Why.NOT_STARTED),
 }
 
@@ -32,14 +32,14 @@ class Started(Struct, frozen=True):
     counting: Sequence[Run] = ()
     unapproved: Sequence[Run] = ()  # Awaiting approval, with no jobs yet.
     for_earlier_bases: Sequence[Run] = ()
-    is_a_run_short: bool = False  # With two bases, one may lack a run of its own.
+    lacks_a_run_for_a_base: bool = False  # With two bases, one may lack a run of its own.
 
     def unmet(self, path: str, events: Collection[str], since: int = 0) -> Standing | None:
         """A pending standing if these runs explain why one on `events` is missing: it awaits
         approval, it tested an earlier base, or one of two bases has none. Otherwise None."""
         lane = Lane(ACTIONS, path, PULL_REQUEST)
         if self.has_run(events, since):
-            is_short = self.is_a_run_short and PULL_REQUEST in events
+            is_short = self.lacks_a_run_for_a_base and PULL_REQUEST in events
             reason = (Wait.RESTART, Why.TWO_BASES) if is_short else None
             if is_short and self.unapproved:
                 reason = Wait.PERSON, Why.APPROVAL
@@ -104,8 +104,8 @@ def untested(
     ]
     if not tests:
         is_awaited = any(each.likelihood > Likelihood.POSSIBLE for each in discovery.expectations)
-        is_settled = is_awaited or is_tested_otherwise or discovery.is_filtered
-        if is_settled or any(each.really_ran for each in runs):
+        needs_no_other_run = is_awaited or is_tested_otherwise or discovery.is_filtered
+        if needs_no_other_run or any(each.really_ran for each in runs):
             return None
         return waiting(Wait.ANY_START, Note(Why.NOT_TESTED))
     if not pull or any(e.really_ran or e.run.latest.phase < Phase.SEALED for e in tests):

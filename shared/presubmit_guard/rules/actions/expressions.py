@@ -55,30 +55,30 @@ class _Reader:
         self._depth = 0
 
     def whole(self) -> object:
-        value = self._either()
+        value = self._or()
         if self._tokens:
             raise ValueError("text is left over")
         return value
 
-    def _either(self) -> object:
+    def _or(self) -> object:
         self._depth += 1
         if self._depth > limits.CONDITION_DEPTH:
             raise ValueError("it is nested too deeply")
-        value = _first_with(True, self._series("||", self._both))
+        value = _short_circuit(True, self._series("||", self._and))
         self._depth -= 1
         return value
 
-    def _both(self) -> object:
-        return _first_with(False, self._series("&&", self._equality))
+    def _and(self) -> object:
+        return _short_circuit(False, self._series("&&", self._equality))
 
     def _equality(self) -> object:
-        value = self._order()
+        value = self._comparison()
         while operator := self._take("==", "!="):
-            is_equal = _equals(value, self._order())
+            is_equal = _equals(value, self._comparison())
             value = _UNKNOWN if is_equal is None else is_equal == (operator == "==")
         return value
 
-    def _order(self) -> object:
+    def _comparison(self) -> object:
         value = self._negation()
         while self._take("<", "<=", ">", ">="):
             self._negation()
@@ -91,7 +91,7 @@ class _Reader:
             negations += 1
         value = self._operand()
         while self._take("["):  # As in `needs['a-b'].result`.
-            self._either()
+            self._or()
             self._expect("]")
             value = self._with_properties(_UNKNOWN)
         if not negations:
@@ -101,7 +101,7 @@ class _Reader:
     def _operand(self) -> object:
         token = self._tokens.pop() if self._tokens else ""
         if token == "(":
-            value = self._either()
+            value = self._or()
             self._expect(")")
             return self._with_properties(value)
         if len(token) > 1 and token.startswith("'"):
@@ -114,7 +114,7 @@ class _Reader:
             raise ValueError("expected a value")
         if not self._take("("):
             return self._context.get(name, self._context.get(name.partition(".")[0], _UNKNOWN))
-        arguments = [] if self._tokens[-1:] == [")"] else self._series(",", self._either)
+        arguments = [] if self._tokens[-1:] == [")"] else self._series(",", self._or)
         self._expect(")")
         return self._with_properties(_call(name, arguments))
 
@@ -144,7 +144,7 @@ def _truth(value: object) -> bool | None:
     return isinstance(value, list) or bool(value)
 
 
-def _first_with(truth: bool, operands: Sequence[object]) -> object:
+def _short_circuit(truth: bool, operands: Sequence[object]) -> object:
     """`||` gives its first true operand and `&&` its first false one, or else the last."""
     is_certain = True
     for each in operands[:-1]:

@@ -12,7 +12,6 @@ from presubmit_guard.rules.actions.skips import (
     has_skipped_everything,
     skipped_as_a_draft,
     skipped_for_the_event,
-    skipped_since_a_retarget,
 )
 from presubmit_guard.rules.actions.standings import Standings
 from presubmit_guard.rules.actions.triggers import PULL_REQUEST
@@ -48,7 +47,7 @@ class FileOnCommit:
             counting=[run for run in approved if scope.counts(run)],
             unapproved=[run for run in for_the_merge if scope.counts(run) and run not in approved],
             for_earlier_bases=[run for run in approved if not scope.counts(run)],
-            is_a_run_short=scope.is_a_run_short(self.path, approved),
+            lacks_a_run_for_a_base=scope.lacks_a_run_for_a_base(self.path, approved),
         )
         expected = [
             (each, guard.pull(discovery.pr))
@@ -105,10 +104,13 @@ class FileOnCommit:
         found = self.standings.of_named(job, len(self.named[job]))
         if found and all(each.name_in_run in self._untested for each in found):
             return [self._untested[found[0].name_in_run]]
-        if lack := self.started.unmet(self.path, [PULL_REQUEST]):
+        if missing_run := self.started.unmet(self.path, [PULL_REQUEST]):
             has_passed = any(each.outcome is Outcome.PASSED for each in found)
-            if lack.wait is Wait.RESTART or self.started.for_earlier_bases or not has_passed:
-                return [*(each for each in found if each.outcome is not Outcome.SKIPPED), lack]
+            if missing_run.wait is Wait.RESTART or self.started.for_earlier_bases or not has_passed:
+                return [
+                    *(each for each in found if each.outcome is not Outcome.SKIPPED),
+                    missing_run,
+                ]
         if not found and self.started.unapproved:
             lane = Lane(ACTIONS, self.path, self.started.unapproved[0].event)
             return [awaited(lane, Wait.PERSON, Note(Why.APPROVAL))]
@@ -123,9 +125,9 @@ class FileOnCommit:
                 wait, why = Wait.PERSON, Why.APPROVAL
             return awaited(Lane(ACTIONS, self.path, PULL_REQUEST), wait, Note(why))
 
-        for_the_event = skipped_for_the_event(self.runs) if self._is_expected else set()
-        if self._is_expected and self._before_a_retarget:
-            for_the_event |= skipped_since_a_retarget(self.runs, self._before_a_retarget)
+        for_the_event = (
+            skipped_for_the_event(self.runs, self._before_a_retarget) if self._is_expected else ()
+        )
         found = dict.fromkeys(sorted(for_the_event), awaiting(Wait.RESTART, Why.SKIPPED_FOR_EVENT))
         if self._is_a_draft:
             ready = awaiting(Wait.PERSON, Why.DRAFT)

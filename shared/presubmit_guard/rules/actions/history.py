@@ -42,9 +42,9 @@ def retries_spent(run: Run, job: RunJob | None, before: int) -> int:
         statuses[each.attempt].append(each.status if is_own else Status.SKIPPED)
 
     def was_spent(attempt: int) -> bool:
-        own, told = statuses[attempt], run.attempt(attempt)
+        own, run_attempt = statuses[attempt], run.attempt(attempt)
         if not own:  # Approving a fork's run begins a new attempt.
-            return not (told and told.phase is Phase.AWAITING_APPROVAL)
+            return not (run_attempt and run_attempt.phase is Phase.AWAITING_APPROVAL)
         return any(each.went_wrong or not each.is_final for each in own)
 
     return sum(map(was_spent, range(1, before)))

@@ -28,10 +28,11 @@ class Result(Struct, kw_only=True):
     places: frozenset[int] = frozenset()  # In the file. Empty if that cannot be told.
     status: Status
     listed: RunExecution | None = None  # None for a job that the run never created.
+    has_timed_out: bool = False  # It reached its `timeout-minutes`.
     outcome: Outcome = Outcome.OWED
     why: Why | None = None
     # What went wrong before it: jobs that it needs, or the legs that set off fail-fast.
-    needed: Sequence["Result"] = ()
+    blockers: Sequence["Result"] = ()
 
     @property
     def began(self) -> bool:
@@ -66,6 +67,8 @@ class JudgedRun:
             for each in job.executions
             if each.attempt == run.latest.number
         ]
+        for each in self.results:
+            each.has_timed_out = self._has_timed_out(each)
         listed = {at for each in self.results for at in each.places}
         self.unlisted = [at for at in range(len(file.jobs)) if at not in listed]
         self.displaced_by = {each.id for each in others if self._is_displaced_by(each)}
@@ -84,11 +87,11 @@ class JudgedRun:
             self._at[places] = [each for each in self.results if each.places & places]
         return self._at[places]
 
-    def skipped_with(self, skip: Result) -> list[OutlinedJob]:
+    def skipped_chain(self, skip: Result) -> list[Result]:
         """A skipped job, and the skipped jobs that it needs. The `if` of any may be the reason."""
         needs = frozenset(at for job in self.outlines(skip) for at in job.needs or ())
         behind = (each for each in self.results_at(needs) if each.outcome is Outcome.SKIPPED)
-        return [job for each in (skip, *behind) for job in self.outlines(each)]
+        return [skip, *behind]
 
     def attempt_of(self, result: Result) -> int:
         """The attempt that gave this result. A partial re-run carries some over."""
@@ -137,19 +140,19 @@ class JudgedRun:
         needed = cache(partial(self._needed_among, wrong))
         failed_legs = cache(partial(self._failed_legs_among, wrong))
         for job in (each for each in self.results if each.name != WHOLE_RUN):
-            job.needed = needed(job.places)
+            job.blockers = needed(job.places)
             job.outcome, job.why = self._outcome(job, failed_legs(job.places))
             if job.why is Why.FAIL_FAST:
-                job.needed = failed_legs(job.places)
+                job.blockers = failed_legs(job.places)
         for job in self.results if wrong else ():
             if job.outcome in (Outcome.PASSED, Outcome.ECHO) and (echoed := self._echoed_by(job)):
-                job.outcome, job.why, job.needed = Outcome.ECHO, Why.ECHO, echoed
+                job.outcome, job.why, job.blockers = Outcome.ECHO, Why.ECHO, echoed
         has_failed = went_wrong and self.conclusion is not Status.CANCELLED
         if has_failed and not any(map(_explains_a_failed_run, self.results)):
             status, why = Status.INFRA_FAILURE, Why.RUN_FAILED
             own = Result(name=WHOLE_RUN, status=status, outcome=Outcome.FAILED, why=why)
             for job in (e for e in self.results if not e.listed and e.outcome is Outcome.OWED):
-                job.status, job.why, job.needed = status, why, [own]
+                job.status, job.why, job.blockers = status, why, [own]
             self.results.append(own)
 
     def _outcome(self, job: Result, failed_legs: Sequence[Result]) -> tuple[Outcome, Why | None]:
@@ -161,20 +164,20 @@ class JudgedRun:
             return Outcome.RUNNING, None
         if status.always_passes or self._is_forgiven(job):
             return Outcome.PASSED, None
-        if status is Status.SKIPPED and not job.needed:
+        if status is Status.SKIPPED and not job.blockers:
             return Outcome.SKIPPED, None
-        if job.needed and all(each.is_summary for each in outlines):
+        if job.blockers and all(each.is_summary for each in outlines):
             return Outcome.ECHO, Why.ECHO
         if status.is_failure:
             return Outcome.FAILED, None
-        if self._has_timed_out(job):
+        if job.has_timed_out:
             return Outcome.FAILED, Why.TIMEOUT_MINUTES
         if self.displaced_by:
             return Outcome.OWED, Why.DISPLACED
         if status is Status.CANCELLED and failed_legs:
             return Outcome.OWED, Why.FAIL_FAST
         if not job.began:
-            return Outcome.OWED, Why.BLOCKED if job.needed else Why.NEVER_RAN
+            return Outcome.OWED, Why.BLOCKED if job.blockers else Why.NEVER_RAN
         return Outcome.FAILED, None  # It was cancelled by hand.
 
     def _echoed_by(self, job: Result) -> list[Result]:
@@ -187,7 +190,7 @@ class JudgedRun:
         wrong = [e for e in self.results if e.places & needs and e.outcome >= Outcome.OWED]
         if job.outcome is Outcome.PASSED:
             return [each for each in wrong if not each.status.is_failure]
-        return [*job.needed, *(each for each in wrong if each.status is Status.SKIPPED)]
+        return [*job.blockers, *(each for each in wrong if each.status is Status.SKIPPED)]
 
     def _never_created(self) -> list[Result]:
         """The jobs of the file that the run does not list, as if cancelled before they began."""
@@ -243,7 +246,7 @@ class JudgedRun:
 
     def _failed_legs_among(self, wrong: Sequence[Result], places: frozenset[int]) -> list[Result]:
         legs = (each for each in wrong if each.places & places)
-        return [each for each in legs if each.status.is_failure or self._has_timed_out(each)]
+        return [each for each in legs if each.status.is_failure or each.has_timed_out]
 
 
 def _explains_a_failed_run(job: Result) -> bool:

@@ -65,9 +65,9 @@ def outline(
         is_in_env = pattern.search(_text(env))
         return {at for at, body in enumerate(bodies) if is_in_env or pattern.search(body)}
 
-    tell_the_event, tell_the_draft = reading(_EVENT), reading(_DRAFT)
+    event_readers, draft_readers = reading(_EVENT), reading(_DRAFT)
     outlined = tuple(
-        _outline_job(id, job, own, tell_the_event, tell_the_draft)
+        _outline_job(id, job, own, event_readers, draft_readers)
         for id, job, own in zip(jobs, written, needs, strict=True)
     )
     return Outline(
@@ -113,8 +113,8 @@ def _outline_job(
     id: str,
     job: WrittenJob,
     needs: tuple[int, ...],
-    tell_the_event: set[int],
-    tell_the_draft: set[int],
+    event_readers: set[int],
+    draft_readers: set[int],
 ) -> OutlinedJob:
     """`event_readers` and `draft_readers` are the places of the jobs that read the event or the
     draft flag. A job that needs one of them may be skipped through its outputs."""
@@ -127,8 +127,8 @@ def _outline_job(
         needs=needs,
         condition=condition if len(condition) <= limits.CONDITION_LENGTH else "",
         has_status_function=bool(_STATUS_FUNCTION.search(condition)),
-        follows_event=bool(_EVENT.search(condition) or tell_the_event.intersection(needs)),
-        follows_draft=bool(_DRAFT.search(condition) or tell_the_draft.intersection(needs)),
+        follows_event=bool(_EVENT.search(condition) or event_readers.intersection(needs)),
+        follows_draft=bool(_DRAFT.search(condition) or draft_readers.intersection(needs)),
         follows_actor=bool(_ACTOR.search(condition)),
         is_summary=not is_a_call and _is_summary(job),
         continues_on_error=continues if isinstance(continues, bool) and not is_a_call else None,
@@ -152,7 +152,7 @@ def _is_summary(job: WrittenJob) -> bool:
                 return True
             case {"run": script}:
                 words = re.findall(r"\w+", _text(script))
-                return not variables.isdisjoint(words) or _is_idle(_text(script))
+                return not variables.isdisjoint(words) or _only_echoes_or_exits(_text(script))
             case {"uses": str(action)}:
                 return action.startswith(_HARDEN_RUNNER)
         return False
@@ -160,7 +160,7 @@ def _is_summary(job: WrittenJob) -> bool:
     return all(map(only_reports, job.steps))
 
 
-def _is_idle(script: str) -> bool:
+def _only_echoes_or_exits(script: str) -> bool:
     commands = re.split(r"[\n;]|&&", _PLAIN_QUOTES.sub("text", script))
     return all(_IDLE_COMMAND.fullmatch(each.strip()) for each in commands)
 

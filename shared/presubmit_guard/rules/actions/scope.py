@@ -25,7 +25,7 @@ CODE_SCANNING = "dynamic/github-code-scanning/"  # The path of CodeQL's default 
 _FOR_EVER = 2**62
 
 
-class _Spell(Struct, frozen=True):
+class _BasePeriod(Struct, frozen=True):
     """A time during which the commit was proposed to one base."""
 
     base: str | None  # None: the unknown base before a retarget.
@@ -41,15 +41,15 @@ class Scope:
         self._pulls = [each for each in self._current if each.pr]
         self._plan = plan
         self._heads = {each.head for each in proposals if each.live}
-        self._spells = _spells(proposals, self._pulls)
-        self._since = min((each.since for each in self._spells if each.is_current), default=0)
+        self._periods = _periods(proposals, self._pulls)
+        self._since = min((each.since for each in self._periods if each.is_current), default=0)
         # With no push or reopening since, only an event such as a label can have started a run.
         self.is_just_retargeted = all(
             max(p.opened, p.restarted_at) < self._since for p in self._pulls
         )
         self.has_had_two_bases = any(
             one.base != other.base and one.since < other.until and other.since < one.until
-            for one, other in combinations(self._spells, 2)
+            for one, other in combinations(self._periods, 2)
         )
 
     def counts(self, run: Run) -> bool:
@@ -73,15 +73,15 @@ class Scope:
     def is_for_an_earlier_base(self, run: Run) -> bool:
         return run.event in USE_BASE_FILE and run.created < self._since
 
-    def is_a_run_short(self, path: str, runs: Iterable[Run]) -> bool:
+    def lacks_a_run_for_a_base(self, path: str, runs: Iterable[Run]) -> bool:
         """Whether a base may lack its own run of this workflow. For example, pull requests into
         `main` and `release` both start it, and there is only one run."""
         created = sorted(each.created for each in runs if each.event == PULL_REQUEST)
-        for spell in sorted(self._spells, key=lambda each: -each.since):
-            if self.has_had_two_bases and (spell.starts is None or path in spell.starts):
-                if own := [time for time in created if spell.since <= time <= spell.until]:
+        for period in sorted(self._periods, key=lambda each: -each.since):
+            if self.has_had_two_bases and (period.starts is None or path in period.starts):
+                if own := [time for time in created if period.since <= time <= period.until]:
                     created.remove(own[0])
-                elif spell.is_current and spell.starts:
+                elif period.is_current and period.starts:
                     return True
         return False
 
@@ -110,20 +110,20 @@ class Scope:
         return known
 
 
-def _spells(proposals: Sequence[Proposal], current: Sequence[Proposal]) -> list[_Spell]:
+def _periods(proposals: Sequence[Proposal], current: Sequence[Proposal]) -> list[_BasePeriod]:
     """One period for each current base, from when its oldest open pull request was opened or
     retargeted. Closed pull requests and earlier bases add past periods."""
-    spells: list[_Spell] = []
+    periods: list[_BasePeriod] = []
     for base in dict.fromkeys(each.base for each in current):
         own = [each for each in current if each.base == base]
         since = min(each.based_at or each.opened for each in own)
         starts = joined([each.starts for each in own])
-        spells.append(_Spell(base, since, starts=starts, is_current=True))
-    bases = {each.base for each in spells}
+        periods.append(_BasePeriod(base, since, starts=starts, is_current=True))
+    bases = {each.base for each in periods}
     for each in (each for each in proposals if each.pr and each.opened):
         if each.base not in bases:
             since = each.based_at or each.opened
-            spells.append(_Spell(each.base, since, each.closed or _FOR_EVER, each.starts))
+            periods.append(_BasePeriod(each.base, since, each.closed or _FOR_EVER, each.starts))
         if each.based_at:
-            spells.append(_Spell(None, each.opened, each.based_at))
-    return spells
+            periods.append(_BasePeriod(None, each.opened, each.based_at))
+    return periods

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from presubmit_guard.rules.actions.history import retries_spent
 from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun, Result
 from presubmit_guard.rules.actions.scope import Scope
-from presubmit_guard.rules.actions.skips import may_depend_on_the_start
+from presubmit_guard.rules.actions.skips import may_depend_on_the_event
 from presubmit_guard.rules.actions.workflow import Workflow, is_open, results_for
 from presubmit_guard.rules.model.job import ACTIONS, Lane
 from presubmit_guard.rules.model.note import Note, Why
@@ -50,50 +50,54 @@ class Standings:
         """The workflow's own entry, which is pending while a run is open. A failed job fails its
         own entry, not this one."""
         own = [(run, each) for run in self.runs for each in run.by_name.get(WHOLE_RUN, ())]
-        found = self._troubles(own) + [self._waiting(run, WHOLE_RUN) for run in self.open_runs]
+        found = self._unresolved(own) + [self._waiting(run, WHOLE_RUN) for run in self.open_runs]
         if found or not self.runs:
             return found
         last = max(self.runs, key=lambda run: (run.really_ran, run.run.latest.started))
         status = Status.SUCCEEDED if last.really_ran else Status.SKIPPED
-        return [self._of(last, Result(name=WHOLE_RUN, status=status, outcome=Outcome.PASSED))]
+        return [
+            self._standing_of(last, Result(name=WHOLE_RUN, status=status, outcome=Outcome.PASSED))
+        ]
 
     def of_discovered(self, name: str) -> list[Standing]:
         """A job that `stages` does not name. It can pass while another run is open, because the
         workflow's entry keeps the guard pending."""
         results = [(run, each) for run in self.runs for each in run.by_name.get(name, ())]
-        holders = (run for run in self.open_runs if name in run.jobs)
-        return self._judged(results) or [self._waiting(run, name) for run in holders]
+        awaited_runs = (run for run in self.open_runs if name in run.jobs)
+        return self._judged(results) or [self._waiting(run, name) for run in awaited_runs]
 
     def of_named(self, name: str, copies: int = 1) -> list[Standing]:
         """A job in `stages` waits for each open run in which it has no result yet. GitHub cuts
         names at 100 characters, so several planned jobs may be listed under one name. `copies` is
         how many."""
         results: list[tuple[JudgedRun, Result]] = []
-        holders = []
+        awaited_runs = []
         for run in self.runs:
             own = results_for(name, run)
             is_complete = len(own) >= max(copies, len(run.places.of(name)))
             if run in self.open_runs and not (is_complete and all(each.began for each in own)):
-                holders.append(run)
+                awaited_runs.append(run)
             if len(own) >= copies or not all(each.outcome is Outcome.PASSED for each in own):
                 results += ((run, each) for each in own)
         found = self._judged(results)
         waiting = {each.run_id for each in found if not each.is_final}
-        found += (self._waiting(run, name) for run in holders if run.run.id not in waiting)
-        return [each for each in found if not (holders and each.outcome is Outcome.SKIPPED)]
+        found += (self._waiting(run, name) for run in awaited_runs if run.run.id not in waiting)
+        return [each for each in found if not (awaited_runs and each.outcome is Outcome.SKIPPED)]
 
     def never_created(self) -> Standing:
         last = max(self.runs, key=lambda run: run.run.latest.started)
         blank = Result(name=WHOLE_RUN, status=Status.INFRA_FAILURE, outcome=Outcome.FAILED)
         note = Note(Why.NOT_CREATED, name_some([*filter(None, last.by_name)], 8, quote=str))
-        return replace(self._of(last, blank), note=note, is_retryable=False)
+        return replace(self._standing_of(last, blank), note=note, is_retryable=False)
 
     def _judged(self, results: Sequence[tuple[JudgedRun, Result]]) -> list[Standing]:
         """The job's standings: its failures, owed results, echoes and running copies, and the
         latest pass of each lane that has none of those. Skips are returned only if there is nothing
         else."""
-        found = self._troubles(results)
-        found += (self._of(run, each) for run, each in results if each.outcome is Outcome.RUNNING)
+        found = self._unresolved(results)
+        found += (
+            self._standing_of(run, each) for run, each in results if each.outcome is Outcome.RUNNING
+        )
         for run, each in results:
             found += self._echoed(run, each) if each.outcome is Outcome.ECHO else ()
         for outcome in Outcome.PASSED, Outcome.SKIPPED:
@@ -103,29 +107,31 @@ class Standings:
                 for run, each in sorted(results, key=lambda pair: pair[0].date(pair[1]))
                 if each.outcome is outcome and run.run.event not in taken
             )
-            found += (self._of(*pair) for pair in {p[0].run.event: p for p in fine}.values())
+            found += (
+                self._standing_of(*pair) for pair in {p[0].run.event: p for p in fine}.values()
+            )
             if found:
                 break
         return found
 
-    def _troubles(self, results: Sequence[tuple[JudgedRun, Result]]) -> list[Standing]:
+    def _unresolved(self, results: Sequence[tuple[JudgedRun, Result]]) -> list[Standing]:
         """The failures that are not cleared, and the owed results that are not paid. Where a
         re-run of the latest would mend the earlier ones of its lane, only the latest is given."""
         latest = {}
         wrong = (pair for pair in results if pair[1].outcome >= Outcome.OWED)
         for run, each in sorted(wrong, key=lambda pair: pair[0].date(pair[1])):
             if self._workflow.stands(run, each, self._rule_of(each.name).skip_clears):
-                may_skip_it = each.outcome is Outcome.OWED and may_depend_on_the_start(each, run)
-                is_apart = may_skip_it or self._scope.has_had_two_bases
-                latest[run.run.id if is_apart else run.run.event, each.outcome] = run, each
-        return [self._trouble(run, each, results) for run, each in latest.values()]
+                may_skip_it = each.outcome is Outcome.OWED and may_depend_on_the_event(each, run)
+                stands_alone = may_skip_it or self._scope.has_had_two_bases
+                latest[run.run.id if stands_alone else run.run.event, each.outcome] = run, each
+        return [self._unresolved_standing(run, each, results) for run, each in latest.values()]
 
-    def _trouble(
+    def _unresolved_standing(
         self, run: JudgedRun, result: Result, results: Sequence[tuple[JudgedRun, Result]]
     ) -> Standing:
-        standing = self._of(run, result)
-        if holder := self._run_that_may_change(run, result):
-            waiting = self._waiting(holder, result.name)
+        standing = self._standing_of(run, result)
+        if open_run := self._run_that_may_change(run, result):
+            waiting = self._waiting(open_run, result.name)
             return replace(waiting, lane=standing.lane, ref=standing.ref, tries=standing.tries)
         since = {
             each.outcome
@@ -142,11 +148,15 @@ class Standings:
         """Rule 1: the open run that could still change this failed or owed result. A failure waits
         for its own run only if it may have `continue-on-error` or may prove displaced."""
         may_continue = any(job.may_continue for job in run.outlines(result))
-        may_be_displaced = run.file.may_displace and not (result.status.is_failure or result.why)
-        is_plain = result.outcome is Outcome.FAILED and not (may_continue or may_be_displaced)
-        if run in self.open_runs and not is_plain:
+        may_be_displaced = run.file.may_displace and not (
+            result.status.is_failure or result.has_timed_out
+        )
+        is_final_failure = result.outcome is Outcome.FAILED and not (
+            may_continue or may_be_displaced
+        )
+        if run in self.open_runs and not is_final_failure:
             return run
-        for other in self._workflow.rivals(run, result):
+        for other in self._workflow.runs_that_could_make_up(run, result):
             own = other.by_name.get(result.name)
             if other in self.open_runs and not (own and all(each.really_ran for each in own)):
                 return other
@@ -157,9 +167,9 @@ class Standings:
         if run in self.open_runs and not summary.began:
             yield self._waiting(run, summary.name)
             return
-        for cause in (each for each in summary.needed if each.outcome is not Outcome.ECHO):
+        for cause in (each for each in summary.blockers if each.outcome is not Outcome.ECHO):
             rule = self._rule_of(cause.name)
-            for each in self._troubles([(run, cause)]):
+            for each in self._unresolved([(run, cause)]):
                 status = each.status if summary.status.always_passes else summary.status
                 each = replace(
                     each, echoes=rule.name, status=status, note=Note(Why.ECHO, rule.name)
@@ -177,9 +187,9 @@ class Standings:
     def _waiting(self, run: JudgedRun, name: str) -> Standing:
         """A pending standing: the run has yet to create this job, or to end."""
         status = Status.IN_PROGRESS if name == WHOLE_RUN else Status.NEW
-        return self._of(run, Result(name=name, status=status, outcome=Outcome.RUNNING))
+        return self._standing_of(run, Result(name=name, status=status, outcome=Outcome.RUNNING))
 
-    def _of(self, judged: JudgedRun, result: Result) -> Standing:
+    def _standing_of(self, judged: JudgedRun, result: Result) -> Standing:
         run, status, number = judged.run, result.status, judged.attempt_of(result)
         lane = [each for each in self.runs if each.run.event == run.event]
         tries = 1 + sum(
@@ -194,14 +204,16 @@ class Standings:
         note = Note(result.why, next(iter(causes), "")) if result.why else None
         has_failed = result.outcome is Outcome.FAILED
         # A cancelled job whose limit cannot be told may have reached it.
-        may_have_timed_out = result.why is Why.TIMEOUT_MINUTES or not all(
+        may_have_timed_out = result.has_timed_out or not all(
             job.timeout_ms for job in judged.outlines(result)
         )
         return Standing(
             lane=Lane(ACTIONS, run.path, run.event),
             ref=attempt_ref(run.id, number),
             outcome=result.outcome,
-            status=_SHOWN.get(result.outcome, status) if status.went_wrong else status,
+            status=_STATUS_IF_NOT_COUNTED.get(result.outcome, status)
+            if status.went_wrong
+            else status,
             wait=wait,
             tries=tries,
             started=run.latest.started,
@@ -230,9 +242,9 @@ class Standings:
     def _causes(self, run: JudgedRun, result: Result) -> dict[str, str | None]:
         """The failed jobs that kept an owed job from running. If none failed, the cancelled jobs at
         the start of its chain of `needs`."""
-        needed = result.needed if result.outcome is Outcome.OWED else ()
+        needed = result.blockers if result.outcome is Outcome.OWED else ()
         roots = [each for each in needed if each.outcome is Outcome.FAILED] or [
-            each for each in needed if each.outcome is Outcome.OWED and not each.needed
+            each for each in needed if each.outcome is Outcome.OWED and not each.blockers
         ]
         standing = (e for e in roots[:_MOST_CAUSES] if self._workflow.stands(run, e, False))
         return {self._rule_of(each.name).name: _url(run.run, each) for each in standing}
@@ -240,7 +252,7 @@ class Standings:
 
 # The status to show when a bad one does not count: Neutral for a failure with `continue-on-error`,
 # Skipped for a cancelled job whose `if` was false anyway.
-_SHOWN = {Outcome.PASSED: Status.NEUTRAL, Outcome.SKIPPED: Status.SKIPPED}
+_STATUS_IF_NOT_COUNTED = {Outcome.PASSED: Status.NEUTRAL, Outcome.SKIPPED: Status.SKIPPED}
 
 
 def _url(run: Run, result: Result) -> str | None:
@@ -250,4 +262,4 @@ def _url(run: Run, result: Result) -> str | None:
 def _seems_to_have_hung(run: JudgedRun, job: Result) -> bool:
     """It reached its `timeout-minutes`, or was cancelled in a run where no job failed."""
     has_failure = any(each.status.is_failure for each in run.results)
-    return job.why is Why.TIMEOUT_MINUTES or not has_failure
+    return job.has_timed_out or not has_failure

@@ -138,7 +138,7 @@ def _of_push(trigger: Trigger, change: Change) -> Forecast:
         return Forecast(Likelihood.EXPECTED, "push: it has no path filter", "push")
     likelihood, why = _by_paths(trigger, change)
     return Forecast(
-        min(max(likelihood, Likelihood.POSSIBLE), Likelihood.UNTESTED_WITHOUT),
+        min(max(likelihood, Likelihood.POSSIBLE), Likelihood.POSSIBLE_BUT_NEEDED),
         f"push: {why}, but GitHub looks at the last push alone",
         "push",
         filtered_out=likelihood is Likelihood.NEITHER,
@@ -152,7 +152,7 @@ def _by_paths(trigger: Trigger, change: Change) -> tuple[Likelihood, str]:
     if change.is_stacked:
         return Likelihood.POSSIBLE, "GitHub does not say which of a stack's files its filter sees"
     if change.files is None:
-        return Likelihood.UNTESTED_WITHOUT, "the list of changed files may be incomplete"
+        return Likelihood.POSSIBLE_BUT_NEEDED, "the list of changed files may be incomplete"
     if _lets_through(*filters, change.names):
         return Likelihood.EXPECTED, "a changed file passes its path filter"
     if _lets_through(*filters, Names(change.moved_from)):

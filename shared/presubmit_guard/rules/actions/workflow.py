@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 from presubmit_guard.rules.actions.names import Pattern
 from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun, Result
-from presubmit_guard.rules.actions.skips import follows_its_start, is_decided_in_a_call
+from presubmit_guard.rules.actions.skips import is_decided_in_a_call, may_be_skipped_for_its_event
 from presubmit_guard.rules.model.outline import OutlinedJob
 from presubmit_guard.rules.model.run import Phase, as_listed
 from presubmit_guard.rules.model.standing import Outcome
@@ -36,14 +36,17 @@ class Workflow:
     def stands(self, run: JudgedRun, result: Result, skip_clears: bool) -> bool:
         """Whether this is a failure that nothing has cleared, or is owed and has not been paid."""
         if result.outcome is Outcome.FAILED:
-            return not any(clears(e, run, result, skip_clears) for e in self.rivals(run, result))
+            return not any(
+                clears(e, run, result, skip_clears)
+                for e in self.runs_that_could_make_up(run, result)
+            )
         return result.outcome is Outcome.OWED and not any(
             pays(each, run, result)
-            for each in self.rivals(run, result)
+            for each in self.runs_that_could_make_up(run, result)
             if not each.run.created < self._ready_at <= run.run.created
         )
 
-    def rivals(self, run: JudgedRun, result: Result) -> list[JudgedRun]:
+    def runs_that_could_make_up(self, run: JudgedRun, result: Result) -> list[JudgedRun]:
         """The other runs that could make up for this result."""
         any_lane = result.outcome is Outcome.OWED and run in self._displaced_by_other_lanes
         others = (each for each in self._stand_ins if each is not run)
@@ -108,7 +111,7 @@ def pays(other: JudgedRun, run: JudgedRun, debt: Result) -> bool:
         return False
     if not same:  # The job has left the file, or GitHub would have listed it.
         return other.conclusion is Status.SUCCEEDED
-    return not any(follows_its_start(skip, other, run.run.actor) for skip in skips)
+    return not any(may_be_skipped_for_its_event(skip, other, run.run.actor) for skip in skips)
 
 
 def results_for(name: str, run: JudgedRun) -> Sequence[Result]:

@@ -44,7 +44,7 @@ class Likelihood(IntEnum):
 
     NEITHER = 0  # It counts from when it appears.
     POSSIBLE = 1  # It is awaited briefly.
-    UNTESTED_WITHOUT = 2  # Awaited briefly. If it does not start, the check is `action_required`.
+    POSSIBLE_BUT_NEEDED = 2  # The same, but the check is `action_required` if it does not start.
     EXPECTED = 3  # It is required.
 
 
@@ -59,8 +59,8 @@ class JobRule(Stored, frozen=True, array_like=True):
     never_quarantine: bool = False
     is_workflow: bool = False  # It stands for a whole workflow, which is listed beside its jobs.
 
-    def patience_ms(self, wait: Wait) -> int:
-        return self.timeout_ms if self.timeout_ms and wait.is_timed else _PATIENCE_MS[wait]
+    def wait_limit_ms(self, wait: Wait) -> int:
+        return self.timeout_ms if self.timeout_ms and wait.uses_plan_timeout else _PATIENCE_MS[wait]
 
 
 class Stage(Stored, frozen=True):
@@ -234,7 +234,7 @@ def _fill_in_stage(stored: Stage, sent: Stage) -> Stage:
         return stored
     old, new = (
         {
-            normal(rule.name): replace(rule, name="", timeout_ms=rule.patience_ms(Wait.REPORT))
+            normal(rule.name): replace(rule, name="", timeout_ms=rule.wait_limit_ms(Wait.REPORT))
             for rule in jobs
         }
         for jobs in (stored.jobs, sent.jobs)

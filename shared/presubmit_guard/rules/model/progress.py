@@ -93,4 +93,4 @@ class JobProgress(Stored, frozen=True, array_like=True):
         return self.note if self.state.is_failure or self.needs_a_person else None
 
     def deadline(self, rule: JobRule) -> int | None:
-        return None if self.since is None else self.since + rule.patience_ms(self.wait)
+        return None if self.since is None else self.since + rule.wait_limit_ms(self.wait)

@@ -36,7 +36,7 @@ class Wait(IntEnum):
     START = 8  # Of a workflow that should start by itself.
 
     @property
-    def is_timed(self) -> bool:
+    def uses_plan_timeout(self) -> bool:
         """Whether the plan's `timeout_minutes` applies."""
         return self in (Wait.RUNNER, Wait.REPORT)
 

@@ -15,7 +15,7 @@ def with_clock(new: JobProgress, old: JobProgress, now: int | None) -> JobProgre
     is_same_wait = (
         new.attempt <= old.attempt
         and not new.run_started > old.run_started > 0
-        and (new.wait is old.wait or (new.wait.is_timed and old.wait.is_timed))
+        and (new.wait is old.wait or (new.wait.uses_plan_timeout and old.wait.uses_plan_timeout))
     )
     if now is None:
         keeps_timeout = is_same_wait and old.state.is_timeout
@@ -23,7 +23,7 @@ def with_clock(new: JobProgress, old: JobProgress, now: int | None) -> JobProgre
     return replace(new, since=old.since if is_same_wait and old.since is not None else now)
 
 
-def run_out(job: JobProgress) -> JobProgress:
+def after_deadline(job: JobProgress) -> JobProgress:
     if job.wait is Wait.POSSIBLE_START:
         return replace(job, state=JobState.PASSED, status=Status.SKIPPED)
     is_running = job.status is Status.IN_PROGRESS and not job.is_unreported

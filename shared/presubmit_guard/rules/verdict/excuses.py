@@ -29,7 +29,7 @@ class Pardon(Struct, frozen=True, kw_only=True):
     changed_workflows: Collection[str] | None = None  # None: not known.
     changes_a_called_workflow: bool = False
 
-    def goes_by_changes(self, standing: Standing) -> bool:
+    def depends_on_changed_files(self, standing: Standing) -> bool:
         return self.has_except_paths or standing.lane.workflow.startswith(WORKFLOWS_FOLDER)
 
     def barred(self, rule: JobRule, standing: Standing) -> Why | None:
@@ -61,8 +61,8 @@ def is_excused(standing: Standing, excuse: Excuse | None) -> bool:
     later cancelled."""
     if excuse is None:
         return False
-    mark = _mark(standing)
-    return (standing.is_excusable and mark in excuse.covers) or -mark in excuse.covers
+    failure = _failure_id(standing)
+    return (standing.is_excusable and failure in excuse.covers) or -failure in excuse.covers
 
 
 def still_valid(excuse: Excuse | None, rule: JobRule, changes: int) -> Excuse | None:
@@ -82,24 +82,26 @@ def granted(
     barred on this commit, returns the reason."""
     excuse = failed.excuse
     for each in standings:
-        is_running = each.status is Status.IN_PROGRESS and each.wait.is_timed
+        is_running = each.status is Status.IN_PROGRESS and each.wait.uses_plan_timeout
         has_hung = is_running and failed.state is JobState.TIMED_OUT
         pardon = pardons.get(normal(each.echoes or rule.name))
         if pardon and (each.is_excusable or has_hung):
             if bar := pardon.barred(rule, each):
                 return bar
-            mark = _mark(each) if each.is_excusable else -_mark(each)
+            failure = _failure_id(each) if each.is_excusable else -_failure_id(each)
             earlier = excuse.covers if excuse else ()
-            if mark not in earlier:
-                is_conditional = pardon.goes_by_changes(each) or (excuse and excuse.rests_on)
+            if failure not in earlier:
+                is_conditional = pardon.depends_on_changed_files(each) or (
+                    excuse and excuse.rests_on
+                )
                 excuse = replace(
                     pardon.excuse,
-                    covers=(*earlier, mark)[-limits.CAUSES :],
+                    covers=(*earlier, failure)[-limits.CAUSES :],
                     rests_on=changes if is_conditional else None,
                 )
     return excuse
 
 
-def _mark(standing: Standing) -> int:
+def _failure_id(standing: Standing) -> int:
     """The number by which an excuse remembers a failure. For a hang it is negated."""
     return fingerprint(standing.key, standing.echoes) if standing.echoes else standing.key

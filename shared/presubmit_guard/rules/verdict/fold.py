@@ -27,7 +27,7 @@ from presubmit_guard.rules.verdict.causes import causes
 from presubmit_guard.rules.verdict.excuses import Pardon
 from presubmit_guard.rules.verdict.facts import Facts
 from presubmit_guard.rules.verdict.following import following
-from presubmit_guard.rules.verdict.one_job import Moment
+from presubmit_guard.rules.verdict.one_job import FoldContext
 from presubmit_guard.rules.verdict.retries import Budget
 from presubmit_guard.rules.verdict.stages import advanced, with_discovered
 
@@ -115,12 +115,14 @@ def _judged(
     touched: Collection[str] | None,
     pardons: Mapping[str, Pardon],
 ) -> tuple[PresubmitGuard, list[_Transition]]:
-    overdue = now
+    expired_up_to = now
     if guard.following:
-        overdue = min(now, max(guard.following.polled, now - _POLL_GRACE_MS))
-    moment = Moment(
+        expired_up_to = min(now, max(guard.following.polled, now - _POLL_GRACE_MS))
+    if guard.is_obsolete:  # Its clocks have stopped.
+        expired_up_to = min(expired_up_to, guard.updated)
+    context = FoldContext(
         now,
-        min(overdue, guard.updated) if guard.is_obsolete else overdue,  # Its clocks have stopped.
+        expired_up_to,
         may_retry=not guard.is_obsolete,
         budget=Budget(guard.plan.retry_budget, guard.retried),
         pardons=pardons,
@@ -130,7 +132,7 @@ def _judged(
         },
     )
     guard = with_discovered(guard, facts)
-    judged = advanced(guard, facts, moment, touched)
+    judged = advanced(guard, facts, context, touched)
 
     stages: list[StageProgress] = []
     transitions: list[_Transition] = []
@@ -147,7 +149,7 @@ def _judged(
         judged,
         stages=_within_text_limit(stages),
         causes=causes(judged, facts),
-        retried=tuple(moment.budget.granted),
+        retried=tuple(context.budget.granted),
         failed_outside=tuple(
             cut(name, limits.NAME_BYTES) for name in facts.failed_outside()[:_FAILED_OUTSIDE]
         ),

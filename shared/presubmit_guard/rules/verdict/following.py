@@ -18,7 +18,7 @@ def following(
     runs = sum(run.event in PROPOSING_EVENTS for run in facts.runs.values())
     has_news = guard.has_news_since(before)
     is_settled = guard.verdict is not Verdict.PENDING
-    has_doubt = (
+    needs_a_poll = (
         (is_settled and has_news and not guard.is_obsolete)
         or (guard.verdict is Verdict.PASSED and before.verdict is not Verdict.PASSED)
         or (runs > old.proposing_runs and (is_settled or guard.is_obsolete))
@@ -28,7 +28,7 @@ def following(
     repeats = runs_to_repeat(guard, facts).values()
     ended = sorted((each.run.id, len(each.run.attempts)) for each in repeats if each.may_start)
     to_repeat = fingerprint(ended) if ended else 0
-    is_owed = has_news or has_doubt or to_repeat not in (0, old.to_repeat)
+    needs_follow_up = has_news or needs_a_poll or to_repeat not in (0, old.to_repeat)
 
     started = [file.started for file in facts.planned_files]
     attempts = [run.latest for each in started for run in (*each.counting, *each.unapproved)]
@@ -36,9 +36,9 @@ def following(
     lags = (time for time in unlisted if time > old.polled and not guard.is_obsolete)
     return replace(
         old,
-        due=0 if is_owed else old.due,
-        news=old.news + is_owed,
-        doubts=old.doubts + has_doubt,
+        due=0 if needs_follow_up else old.due,
+        news=old.news + needs_follow_up,
+        doubts=old.doubts + needs_a_poll,
         lag_until=max(filter(None, [old.lag_until, *lags]), default=None),
         proposing_runs=runs,
         to_repeat=to_repeat,

@@ -12,7 +12,7 @@ from presubmit_guard.rules.model.progress import Excuse, JobProgress, JobState, 
 from presubmit_guard.rules.model.standing import Standing, Wait
 from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.text import fingerprint, normal
-from presubmit_guard.rules.verdict.clocks import run_out, with_clock
+from presubmit_guard.rules.verdict.clocks import after_deadline, with_clock
 from presubmit_guard.rules.verdict.excuses import (
     Pardon,
     granted,
@@ -20,19 +20,19 @@ from presubmit_guard.rules.verdict.excuses import (
     override_of_standing,
     still_valid,
 )
-from presubmit_guard.rules.verdict.reported import UNHEARD
+from presubmit_guard.rules.verdict.reported import NOT_REPORTED
 from presubmit_guard.rules.verdict.retries import (
     Budget,
     attempt_number,
     counted,
     deserves_retry,
-    has_lapsed,
     rerun_asked_for,
-    with_answers,
+    was_retried_after_timeout,
+    with_replaced_attempts,
 )
 
 
-class Aftermath(Struct, frozen=True):
+class FirstPass(Struct, frozen=True):
     """From the first pass: which jobs are excused and which runs will be repeated. Owed and summary
     jobs depend on these."""
 
@@ -40,58 +40,66 @@ class Aftermath(Struct, frozen=True):
     repeated_runs: Collection[int]  # Repeating a run also repeats what its failures left owed.
 
 
-class Moment(Struct, frozen=True):
+class FoldContext(Struct, frozen=True):
     """What all the jobs of one fold share."""
 
     now: int | None  # None in a stage whose turn has not come: no clock runs in it.
-    overdue: int  # Deadlines at or before this time have expired.
+    expired_up_to: int  # Deadlines at or before this time have expired.
     may_retry: bool = True
     budget: Budget = field(default_factory=Budget)
     pardons: Mapping[str, Pardon] = {}
     changes: int = 0  # A fingerprint of the files that the commit changes.
     queue_overrides: Mapping[int, Override] = {}  # By the fingerprint of a job's name.
-    aftermath: Aftermath | None = None  # None until the causes have been judged.
+    first_pass: FirstPass | None = None  # None until the causes have been judged.
 
 
 def advance(
-    rule: JobRule, old: JobProgress, job: Job | None, standings: Sequence[Standing], moment: Moment
+    rule: JobRule,
+    old: JobProgress,
+    job: Job | None,
+    standings: Sequence[Standing],
+    context: FoldContext,
 ) -> JobProgress:
     if old.excuse:
-        old = replace(old, excuse=still_valid(old.excuse, rule, moment.changes))
-    overrides = moment.queue_overrides
+        old = replace(old, excuse=still_valid(old.excuse, rule, context.changes))
+    overrides = context.queue_overrides
     if overrides and (override := overrides.get(fingerprint(normal(rule.name)))):
-        new = _timed(rule, old, job, standings, replace(moment, may_retry=False))
+        new = _timed(rule, old, job, standings, replace(context, may_retry=False))
         # A workflow is still awaited, as only its end shows that no further job is coming.
         if new.state is JobState.PASSED or (new.state is JobState.AWAITED and rule.is_workflow):
             return new
         return replace(new, state=JobState.OVERRIDDEN, override=override, note=None)
-    new = _timed(rule, old, job, standings, moment)
-    if not (moment.pardons and new.is_excusable):
+    new = _timed(rule, old, job, standings, context)
+    if not (context.pardons and new.is_excusable):
         return new
-    excuse = granted(rule, new, counted(standings, new.retries), moment.pardons, moment.changes)
+    excuse = granted(rule, new, counted(standings, new.retries), context.pardons, context.changes)
     if isinstance(excuse, Why):
         return replace(new, note=Note(excuse))
-    return _timed(rule, replace(old, excuse=excuse), job, standings, moment)
+    return _timed(rule, replace(old, excuse=excuse), job, standings, context)
 
 
 def _timed(
-    rule: JobRule, old: JobProgress, job: Job | None, standings: Sequence[Standing], moment: Moment
+    rule: JobRule,
+    old: JobProgress,
+    job: Job | None,
+    standings: Sequence[Standing],
+    context: FoldContext,
 ) -> JobProgress:
-    retries = with_answers(old, job, standings)
-    new = _worst(rule, old, job, standings, retries, moment)
+    retries = with_replaced_attempts(old, job, standings)
+    new = _worst(rule, old, job, standings, retries, context)
     if new.state is not JobState.AWAITED or rule.allow_failure:
         return new
-    new = with_clock(new, old, moment.now)
-    if moment.now is None or (new.deadline(rule) or 0) > moment.overdue:
+    new = with_clock(new, old, context.now)
+    if context.now is None or (new.deadline(rule) or 0) > context.expired_up_to:
         return new
-    if new.attempt < rule.max_attempts and new.wait.is_timed:
+    if new.attempt < rule.max_attempts and new.wait.uses_plan_timeout:
         retries = replace(retries, lapsed=new.attempt, unseen=retries.unseen + new.is_unreported)
-        retry = _worst(rule, old, job, standings, retries, moment)
+        retry = _worst(rule, old, job, standings, retries, context)
         if retry.attempt > new.attempt:
-            if moment.budget.grants(rule.name, ("timeout", new.attempt)):
-                return replace(retry, since=moment.now)
+            if context.budget.grants(rule.name, ("timeout", new.attempt)):
+                return replace(retry, since=context.now)
             new = replace(new, note=Note(Why.NO_RETRY_LEFT))
-    return run_out(new)
+    return after_deadline(new)
 
 
 def _worst(
@@ -100,11 +108,11 @@ def _worst(
     job: Job | None,
     standings: Sequence[Standing],
     retries: Retries,
-    moment: Moment,
+    context: FoldContext,
 ) -> JobProgress:
     """The job's state before any clock is looked at. Its worst standing decides."""
     standings = counted(standings, retries)
-    weighed = [_weigh(rule, each, job, old.excuse, retries, moment) for each in standings]
+    weighed = [_weigh(rule, each, job, old.excuse, retries, context) for each in standings]
     new = weighed[0]
     if len(weighed) > 1:
         new, deciding = max(zip(weighed, standings, strict=True), key=_badness)
@@ -113,7 +121,7 @@ def _worst(
             lane = deciding.lane.event if deciding.run_id else str(deciding.lane)
             new = replace(new, note=Note(Why.OTHER_LANE, lane))
     if new.awaits_rerun and new.attempt > old.requested:
-        reported = (each.key for each in standings if not (each.run_id or each is UNHEARD))
+        reported = (each.key for each in standings if not (each.run_id or each is NOT_REPORTED))
         retries = replace(retries, known=tuple(reported))
     return replace(new, requested=old.requested, retries=retries, excuse=old.excuse)
 
@@ -124,51 +132,57 @@ def _weigh(
     job: Job | None,
     excuse: Excuse | None,
     retries: Retries,
-    moment: Moment,
+    context: FoldContext,
 ) -> JobProgress:
     """The state that one standing gives. The first that fits decides."""
     status, number = standing.status, attempt_number(standing, retries)
     override, rerun = override_of_standing(job, standing), rerun_asked_for(job, standing)
     shown = override and replace(override, number=0, covers=(), covers_next_run=False)
     is_asked_again = rerun is not None and not rerun.refusal
-    is_unheard = standing is UNHEARD
+    is_not_reported = standing is NOT_REPORTED
 
     # Once attempt 2 has been asked for by number, a late pass of attempt 1 does not count.
     if standing.passes(rule.allow_skip) and not (is_asked_again and standing.is_numbered):
         return JobProgress(JobState.PASSED, status, number, False, override=shown)
     if override:
         attempt = max(number, override.number)
-        is_unreported = is_unheard or (standing.is_numbered and attempt > number)
+        is_unreported = is_not_reported or (standing.is_numbered and attempt > number)
         return JobProgress(JobState.OVERRIDDEN, status, attempt, is_unreported, override=shown)
-    if moment.aftermath and standing.echoes in moment.aftermath.excused:
+    if context.first_pass and standing.echoes in context.first_pass.excused:
         return JobProgress(JobState.PASSED, Status.NEUTRAL, number, False)
     if is_excused(standing, excuse) and not is_asked_again:
         return JobProgress(JobState.QUARANTINED, status, number, False, key=standing.key)
     if rerun and rerun.refusal and (standing.is_final or not standing.run_id):
-        state = JobState.NEVER_STARTED if is_unheard else JobState.FAILED
+        state = JobState.NEVER_STARTED if is_not_reported else JobState.FAILED
         note = Note(Why.REFUSED, rerun.refusal)
         return JobProgress(
-            state, status, rerun.number, is_unheard, note=note, key=standing.key, url=standing.url
+            state,
+            status,
+            rerun.number,
+            is_not_reported,
+            note=note,
+            key=standing.key,
+            url=standing.url,
         )
-    return _unexcused(rule, standing, rerun if is_asked_again else None, retries, moment)
+    return _unexcused(rule, standing, rerun if is_asked_again else None, retries, context)
 
 
 def _unexcused(
-    rule: JobRule, standing: Standing, rerun: Rerun | None, retries: Retries, moment: Moment
+    rule: JobRule, standing: Standing, rerun: Rerun | None, retries: Retries, context: FoldContext
 ) -> JobProgress:
     """It awaits its next attempt if it has one coming. Otherwise it is running, or has failed."""
     status, number, note = standing.status, attempt_number(standing, retries), standing.note
     next_attempt = rerun.number if rerun else 0
-    may_retry = moment.may_retry
+    may_retry = context.may_retry
     if standing.causes and standing.is_final and not rerun:
-        if moment.aftermath and standing.run_id in moment.aftermath.repeated_runs:
+        if context.first_pass and standing.run_id in context.first_pass.repeated_runs:
             return JobProgress(JobState.AWAITED, Status.NEW, number, False, wait=Wait.RUN)
         # Wait for the second pass, so that its cause gets `retry_budget` first.
-        may_retry &= moment.aftermath is not None
-    if may_retry and has_lapsed(standing, number, retries):
+        may_retry &= context.first_pass is not None
+    if may_retry and was_retried_after_timeout(standing, number, retries):
         next_attempt = max(next_attempt, retries.lapsed + 1)
     if may_retry and deserves_retry(rule, standing, number):
-        if next_attempt or moment.budget.grants(rule.name, standing.key):
+        if next_attempt or context.budget.grants(rule.name, standing.key):
             next_attempt = max(next_attempt, number + 1)
         else:
             note = note or Note(Why.NO_RETRY_LEFT)
@@ -183,7 +197,7 @@ def _unexcused(
         JobState.AWAITED,
         status,
         number,
-        standing is UNHEARD,
+        standing is NOT_REPORTED,
         run_started=standing.started,
         note=note,
         wait=standing.wait,

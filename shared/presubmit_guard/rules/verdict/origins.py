@@ -78,8 +78,8 @@ def replanned(old: Origin | None, new: Origin) -> Origin:
         return each
 
     current = {each.path: expectation(each) for each in now.expectations}
-    left_by_a_push = {path: each for path, each in earlier.items() if each.restarted_by}
-    discovery = replace(now, expectations=tuple((left_by_a_push | current).values()))
+    failing_before_the_push = {path: each for path, each in earlier.items() if each.restarted_by}
+    discovery = replace(now, expectations=tuple((failing_before_the_push | current).values()))
     return replace(new, plan=replace(new.plan, discoveries=(discovery,)))
 
 

@@ -79,13 +79,13 @@ class Quarantines(Stored, frozen=True, kw_only=True):
             raise Conflict("job_name", f"{limits.QUARANTINES} jobs are in quarantine, the limit")
         if len(self.owed) >= _MOST_OWED:
             raise Conflict("job_name", "too many events of quarantines still await delivery")
-        told = current._telling(QuarantineEventType.STARTED, new, new.by)
+        told = current._with_event(QuarantineEventType.STARTED, new, new.by)
         entries = (*others, replace(new, sequence=told.sequence))
         return replace(told, entries=entries, watch_until=new.since + _WATCH_MS)
 
     def ending(self, ended: Quarantine, by: str | None) -> "Quarantines":
         entries = tuple(each for each in self.entries if each.job_name != ended.job_name)
-        return replace(self._telling(QuarantineEventType.ENDED, ended, by), entries=entries)
+        return replace(self._with_event(QuarantineEventType.ENDED, ended, by), entries=entries)
 
     def expiring(self, now: int) -> "Quarantines":
         current = self
@@ -93,7 +93,9 @@ class Quarantines(Stored, frozen=True, kw_only=True):
             current = current.ending(each, None) if each.until <= now else current
         return current
 
-    def _telling(self, type: QuarantineEventType, of: Quarantine, by: str | None) -> "Quarantines":
+    def _with_event(
+        self, type: QuarantineEventType, of: Quarantine, by: str | None
+    ) -> "Quarantines":
         event = QuarantineEvent(
             id=f"quarantine:{self.repo}:{self.sequence + 1}",
             type=type,

@@ -29,7 +29,7 @@ class Repeat(Struct):
     jobs: set[str]  # By their names in the plan.
     names_in_run: set[str]
     is_requested: bool = False  # By a person, and not by `max_attempts`.
-    is_crowded: bool = False  # It must wait, or it could cancel another run.
+    waits_for_another_run: bool = False  # It must wait, or it could cancel another run.
 
     @property
     def run(self) -> Run:
@@ -37,26 +37,28 @@ class Repeat(Struct):
 
     @property
     def may_start(self) -> bool:
-        return self.run.latest.phase is Phase.SEALED and not self.is_crowded
+        return self.run.latest.phase is Phase.SEALED and not self.waits_for_another_run
 
     @property
     def not_before(self) -> int:
         """A push cancels the old head's run, and GitHub may be slow to tell of the push. Repeating
         that run would cancel the new head's in turn."""
-        is_suspect = self.judged.conclusion is Status.CANCELLED and not self.is_requested
-        return self.run.latest.updated + _AFTER_CANCELLATION_MS if is_suspect else 0
+        may_be_cancelled_by_a_push = (
+            self.judged.conclusion is Status.CANCELLED and not self.is_requested
+        )
+        return self.run.latest.updated + _AFTER_CANCELLATION_MS if may_be_cancelled_by_a_push else 0
 
-    def scope(self) -> int | Literal["failed", "all"]:
+    def target(self) -> int | Literal["failed", "all"]:
         """The smallest GitHub re-run that covers these jobs and those they kept from running: one
         job's id, "failed" or "all". GitHub also repeats whatever needs those."""
         results = self.judged.results
         wanted = [e for e in results if e.name in self.names_in_run and e.outcome != Outcome.PASSED]
         red = [e for e in results if e.listed and e.status.went_wrong and e.outcome >= Outcome.OWED]
         others = [each for each in red if each.name not in self.names_in_run]
-        siblings = [e for e in others if e.outcome is Outcome.OWED and _follows(e, wanted)]
-        if len(wanted) == 1 and wanted[0].listed and not (siblings or _was_blocked(wanted[0])):
+        consequences = [e for e in others if e.outcome is Outcome.OWED and _follows(e, wanted)]
+        if len(wanted) == 1 and wanted[0].listed and not (consequences or _was_blocked(wanted[0])):
             return wanted[0].listed.id
-        if len(siblings) < len(others) and not self.is_requested:
+        if len(consequences) < len(others) and not self.is_requested:
             # One at a time, since the others have no retry, and one may be a deployment.
             for each in red:
                 if each.listed and each.name in self.names_in_run:
@@ -65,11 +67,11 @@ class Repeat(Struct):
 
 
 def _follows(owed: Result, causes: Sequence[Result]) -> bool:
-    return any(each is cause for each in owed.needed for cause in causes)
+    return any(each is cause for each in owed.blockers for cause in causes)
 
 
 def _was_blocked(job: Result) -> bool:
-    return job.outcome is Outcome.OWED and bool(job.needed) and not job.began
+    return job.outcome is Outcome.OWED and bool(job.blockers) and not job.began
 
 
 def runs_to_repeat(guard: PresubmitGuard, facts: Facts) -> dict[int, Repeat]:
@@ -79,18 +81,18 @@ def runs_to_repeat(guard: PresubmitGuard, facts: Facts) -> dict[int, Repeat]:
         for each in facts.standings(rule) if job.awaits_rerun else ():
             is_requested = rerun_asked_for(record, each) is not None
             is_due = is_requested or (each.is_retryable and not is_excused(each, job.excuse))
-            is_sound = each.passes(rule.allow_skip) or override_of_standing(record, each)
-            if each.run_id and each.is_final and is_due and not is_sound:
+            needs_no_rerun = each.passes(rule.allow_skip) or override_of_standing(record, each)
+            if each.run_id and each.is_final and is_due and not needs_no_rerun:
                 blank = Repeat(facts.judged[each.run_id], set(), set())
                 repeat = repeats.setdefault(each.run_id, blank)
                 repeat.jobs.add(rule.name)
                 repeat.names_in_run.add(each.name_in_run)
                 repeat.is_requested |= is_requested
-    _mark_crowded(repeats, facts)
+    _mark_those_that_wait(repeats, facts)
     return repeats
 
 
-def _mark_crowded(repeats: Mapping[int, Repeat], facts: Facts) -> None:
+def _mark_those_that_wait(repeats: Mapping[int, Repeat], facts: Facts) -> None:
     """An automatic retry waits while any run of its workflow is going. A person's re-run waits only
     if `concurrency` could cancel a run that counts. Such a workflow's runs are repeated one at a
     time."""
@@ -100,7 +102,7 @@ def _mark_crowded(repeats: Mapping[int, Repeat], facts: Facts) -> None:
     for _, repeat in sorted(repeats.items(), reverse=True):
         file = repeat.run.file
         could_cancel = repeat.judged.file.may_displace and file in taken
-        repeat.is_crowded = could_cancel or (file in running and not repeat.is_requested)
+        repeat.waits_for_another_run = could_cancel or (file in running and not repeat.is_requested)
         if repeat.may_start:
             taken.add(file)
 

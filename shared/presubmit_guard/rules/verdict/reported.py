@@ -10,7 +10,9 @@ from presubmit_guard.rules.model.job import API, Job, Lane
 from presubmit_guard.rules.model.standing import Outcome, Standing
 from presubmit_guard.rules.model.status import Status
 
-UNHEARD = Standing(lane=API, ref=1, outcome=Outcome.RUNNING, status=Status.NEW, is_retryable=True)
+NOT_REPORTED = Standing(
+    lane=API, ref=1, outcome=Outcome.RUNNING, status=Status.NEW, is_retryable=True
+)
 
 _COPIES = "push", "pull_request"  # The events on which one workflow often runs twice.
 _DID_NOT_RUN = Status.SKIPPED, Status.CANCELLED

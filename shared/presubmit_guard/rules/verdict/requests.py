@@ -49,10 +49,10 @@ def rerun_of(
     repeats: list[int] = []
     beside: list[int] = []
     for each in counted(facts.standings(rule), job.retries):
-        is_sound = each.passes(rule.allow_skip) or not (
+        needs_no_rerun = each.passes(rule.allow_skip) or not (
             each.is_final or job.state.is_timeout or job.is_unreported
         )
-        if is_sound:
+        if needs_no_rerun:
             beside.append(each.key)
         else:
             repeats += _keys_through(each, number - 1)
@@ -72,7 +72,7 @@ def override_of(facts: Facts, rule: JobRule, job: JobProgress, asked: Override) 
     return replace(asked, number=job.attempt, covers=tuple(covers), covers_next_run=covers_next_run)
 
 
-def overridden_beside(
+def overridden_in_same_runs(
     guard: PresubmitGuard, facts: Facts, repeated: Collection[JobRule]
 ) -> dict[str, tuple[int, ...]]:
     """Re-running `repeated` may also re-run overridden jobs of the same run. Returns each such

@@ -12,7 +12,7 @@ from presubmit_guard.rules.model.plan import JobRule
 from presubmit_guard.rules.model.progress import JobProgress, Retries
 from presubmit_guard.rules.model.standing import Standing
 from presubmit_guard.rules.text import fingerprint, normal
-from presubmit_guard.rules.verdict.reported import UNHEARD
+from presubmit_guard.rules.verdict.reported import NOT_REPORTED
 
 
 class Budget:
@@ -42,12 +42,12 @@ def attempt_number(standing: Standing, retries: Retries) -> int:
 
 
 def deserves_retry(rule: JobRule, standing: Standing, number: int) -> bool:
-    is_of_its_kind = standing.is_infra or rule.retry_on == "any"
+    matches_retry_on = standing.is_infra or rule.retry_on == "any"
     has_attempts = number < rule.max_attempts
-    return standing.is_final and standing.is_retryable and has_attempts and is_of_its_kind
+    return standing.is_final and standing.is_retryable and has_attempts and matches_retry_on
 
 
-def has_lapsed(standing: Standing, number: int, retries: Retries) -> bool:
+def was_retried_after_timeout(standing: Standing, number: int, retries: Retries) -> bool:
     """It timed out, and its retry has been granted. An Actions job is retried only once it ends."""
     can_repeat = standing.is_retryable and (standing.is_final or not standing.run_id)
     return can_repeat and number <= retries.lapsed
@@ -56,10 +56,12 @@ def has_lapsed(standing: Standing, number: int, retries: Retries) -> bool:
 def counted(standings: Sequence[Standing], retries: Retries) -> Sequence[Standing]:
     if retries.answered:
         standings = [each for each in standings if each.key not in retries.answered]
-    return standings or [UNHEARD]
+    return standings or [NOT_REPORTED]
 
 
-def with_answers(old: JobProgress, job: Job | None, standings: Sequence[Standing]) -> Retries:
+def with_replaced_attempts(
+    old: JobProgress, job: Job | None, standings: Sequence[Standing]
+) -> Retries:
     """A job may be reported both by `attempt` and by `run_id`. We cannot tell which is later, so
     both must pass. The exception: if we asked to repeat attempt 1 and a new `run_id` then reports,
     it replaces attempt 1. The reverse holds too."""

@@ -16,7 +16,7 @@ from presubmit_guard.rules.text import normal
 from presubmit_guard.rules.verdict.causes import excused_jobs
 from presubmit_guard.rules.verdict.clocks import holds_up_a_failure
 from presubmit_guard.rules.verdict.facts import Facts
-from presubmit_guard.rules.verdict.one_job import Aftermath, Moment, advance
+from presubmit_guard.rules.verdict.one_job import FirstPass, FoldContext, advance
 from presubmit_guard.rules.verdict.repeats import runs_to_repeat
 
 _DISCOVERED_JOB = JobProgress(requested=1)
@@ -41,28 +41,31 @@ def with_discovered(guard: PresubmitGuard, facts: Facts) -> PresubmitGuard:
 
 
 def advanced(
-    guard: PresubmitGuard, facts: Facts, moment: Moment, touched: Collection[str] | None = None
+    guard: PresubmitGuard,
+    facts: Facts,
+    context: FoldContext,
+    touched: Collection[str] | None = None,
 ) -> PresubmitGuard:
     """`touched` are the only jobs whose records have changed, if that is known."""
-    judged = _advanced(guard, facts, moment, touched)
+    judged = _advanced(guard, facts, context, touched)
     if facts.runs and any(
         each.causes or each.echoes for rule, _ in guard.each_job() for each in facts.standings(rule)
     ):
         # Judge again: owed and summary jobs depend on whether their causes were excused or retried,
         # which the first pass has just decided.
-        aftermath = Aftermath(excused_jobs(judged), runs_to_repeat(judged, facts).keys())
-        return _advanced(guard, facts, replace(moment, aftermath=aftermath), touched)
+        first_pass = FirstPass(excused_jobs(judged), runs_to_repeat(judged, facts).keys())
+        return _advanced(guard, facts, replace(context, first_pass=first_pass), touched)
     return judged
 
 
 def _advanced(
-    guard: PresubmitGuard, facts: Facts, moment: Moment, touched: Collection[str] | None
+    guard: PresubmitGuard, facts: Facts, context: FoldContext, touched: Collection[str] | None
 ) -> PresubmitGuard:
-    is_judged = not (guard.plan.problem or guard.plan.unaccepted or guard.has_too_many_jobs)
+    can_be_judged = not (guard.plan.problem or guard.plan.unaccepted or guard.has_too_many_jobs)
     stages: list[StageProgress] = []
     for stage, old in guard.each_stage():
         has_turn = stage is guard.discovered or all(s.state is StageState.PASSED for s in stages)
-        in_stage = moment if is_judged and has_turn else replace(moment, now=None)
+        in_stage = context if can_be_judged and has_turn else replace(context, now=None)
         if stage.jobs is None:
             stages.append(_awaiting_its_list(stage, old, in_stage))
             continue
@@ -78,36 +81,40 @@ def _advanced(
         stages.append(StageProgress(state=state, jobs=jobs, started=old.started))
     states = {stage.state for stage in stages}
     verdict = Verdict.PENDING if StageState.RUNNING in states else Verdict.PASSED
-    if not is_judged or StageState.FAILED in states:
+    if not can_be_judged or StageState.FAILED in states:
         verdict = Verdict.FAILED
     return replace(guard, stages=tuple(stages), verdict=verdict)
 
 
-def _awaiting_its_list(stage: Stage, old: StageProgress, moment: Moment) -> StageProgress:
-    if moment.now is None:
+def _awaiting_its_list(stage: Stage, old: StageProgress, context: FoldContext) -> StageProgress:
+    if context.now is None:
         return StageProgress(started=old.started)
-    since = moment.now if old.since is None else old.since
-    is_late = since + stage.timeout_ms <= moment.overdue
+    since = context.now if old.since is None else old.since
+    is_late = since + stage.timeout_ms <= context.expired_up_to
     state = StageState.FAILED if is_late else StageState.RUNNING
     return StageProgress(state=state, since=since, started=old.started)
 
 
 def _advanced_jobs(
-    stage: Stage, old: StageProgress, facts: Facts, moment: Moment, touched: Collection[str] | None
+    stage: Stage,
+    old: StageProgress,
+    facts: Facts,
+    context: FoldContext,
+    touched: Collection[str] | None,
 ) -> tuple[JobProgress, ...]:
     # The stage has just started, or gone back to waiting.
-    if (moment.now is None) != (old.state is StageState.WAITING):
+    if (context.now is None) != (old.state is StageState.WAITING):
         touched = None
 
     def is_unchanged(rule: JobRule, job: JobProgress) -> bool:
         if touched is None or job.note or job.override or normal(rule.name) in touched:
             return False
-        return job.since is None or (job.deadline(rule) or 0) > moment.overdue
+        return job.since is None or (job.deadline(rule) or 0) > context.expired_up_to
 
     return tuple(
         job
         if is_unchanged(rule, job)
-        else advance(rule, job, facts.job(rule.name), facts.standings(rule), moment)
+        else advance(rule, job, facts.job(rule.name), facts.standings(rule), context)
         for rule, job in old.each_job(stage)
     )
 

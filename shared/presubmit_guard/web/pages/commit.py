@@ -12,7 +12,7 @@ from presubmit_guard.rules.model.plan import JobRule
 from presubmit_guard.rules.model.progress import JobProgress, JobState
 from presubmit_guard.web.pages.jobs import job_look
 from presubmit_guard.web.pages.looks import Look, look
-from presubmit_guard.web.pages.near_misses import is_unheard, near_misses
+from presubmit_guard.web.pages.near_misses import is_not_reported, near_misses
 
 
 class Group(StrEnum):
@@ -80,7 +80,7 @@ def list_jobs(guard: PresubmitGuard, wanted: str) -> Jobs:
                     label,
                     shown,
                     why(rule, job),
-                    not is_unheard(job),
+                    not is_not_reported(job),
                     misspelt,
                     job.key,
                     causes.get(rule.name),

@@ -9,7 +9,7 @@ def near_misses(guard: PresubmitGuard) -> tuple[dict[str, str], dict[str, list[s
     """The planned name nearest to each unplanned one, and the reverse for the unheard jobs."""
     if not guard.unplanned:
         return {}, {}
-    unheard = {rule.name for rule, job in guard.each_job() if is_unheard(job)}
+    unheard = {rule.name for rule, job in guard.each_job() if is_not_reported(job)}
     planned = [rule.name for rule in guard.plan.rules()]
     nearest = nearest_names(sorted(guard.unplanned), planned, unheard)
     misspellings: dict[str, list[str]] = {}
@@ -19,5 +19,5 @@ def near_misses(guard: PresubmitGuard) -> tuple[dict[str, str], dict[str, list[s
     return nearest, misspellings
 
 
-def is_unheard(job: JobProgress) -> bool:
+def is_not_reported(job: JobProgress) -> bool:
     return job.is_unreported and job.attempt == 1
