@@ -1,5 +1,6 @@
 import os
 import uuid
+from contextlib import closing
 
 import pytest
 import redis
@@ -12,6 +13,7 @@ from presubmit_guard.local.stack import Stack, backend_environment
 from presubmit_guard.storage.firestore import FirestoreStore
 from presubmit_guard.storage.redis import RedisCache
 from tests.support import ROOT, queries
+from tests.support.github import FakeGitHub
 from tests.support.world import World
 
 os.environ["PATH"] = f"{ROOT / '.tools/redis/bin'}{os.pathsep}{os.environ['PATH']}"
@@ -23,6 +25,12 @@ def pytest_terminal_summary(terminalreporter):
     if absent := [name for name in (FIRESTORE, PUBSUB) if not find(name)]:
         line = f"NOT RUN: the tests that need the {' and '.join(absent)} emulator, which is absent"
         terminalreporter.write_line(line, yellow=True, bold=True)
+
+
+@pytest.fixture
+def hub():
+    with closing(FakeGitHub()) as github:
+        yield github
 
 
 @pytest.fixture(scope="session")

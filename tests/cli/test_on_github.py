@@ -6,7 +6,7 @@ import pytest
 
 from presubmit_guard.cli import status
 from presubmit_guard.errors import NoGuard, Unavailable
-from tests.github.conftest import hub, more_settings, world  # noqa: F401
+from tests.github.conftest import more_settings, world  # noqa: F401
 from tests.support.github import PLAN_FILE, one_line_plan, workflow
 
 CI = workflow("ci", ["a"], ["pull_request", "merge_group"])

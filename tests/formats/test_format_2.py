@@ -10,7 +10,6 @@ The samples named `outdated_*` have settled on a verdict that today's rules woul
 import base64
 import itertools
 import json
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -19,7 +18,6 @@ from google.cloud.firestore import Client
 
 from tests.github.shown import GREEN, PENDING, RED, accept, shown
 from tests.support import REPO
-from tests.support.github import FakeGitHub
 from tests.support.world import EARLIER, World
 
 SAMPLES = {
@@ -34,12 +32,6 @@ EITHER_END = pytest.mark.parametrize(("last", "expected"), [("success", GREEN), 
 
 def both_plans(*stories):
     return [f"{kind}_{story}" for story in stories for kind in ("all", "stages")]
-
-
-@pytest.fixture
-def hub():
-    with closing(FakeGitHub()) as github:
-        yield github
 
 
 @pytest.fixture
@@ -89,12 +81,7 @@ def replay_on_github(world, hub, sample):
     hub.checks.extend(map(dict, sample["checks"]))
     runs = list(map(outline_of, hub.actions.runs.values()))
     assert runs == sample["runs"], "the stand-in no longer plays these steps as it did"
-
-    def deliver(headers, body):
-        world.request("POST", "/api/github/webhook", headers=headers, data=body)
-        world.settle()
-
-    hub.deliver = deliver
+    hub.deliver = world.take_webhook
 
 
 def outline_of(run):

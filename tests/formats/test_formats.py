@@ -6,7 +6,6 @@ Each sample is put on the emulator as it was stored.
 import base64
 import itertools
 import json
-from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -21,17 +20,11 @@ from presubmit_guard.storage.records import record_id
 from presubmit_guard.tasks.task import TaskKey
 from presubmit_guard.wiring.update import retention
 from tests.support import REPO, SHA
-from tests.support.github import FakeGitHub, plan, workflow
+from tests.support.github import plan, workflow
 from tests.support.world import COMMIT, World
 
 SAMPLES = Path(__file__).parent / "format_1"
 LATER = {"run_id": "later", "run_start_time": 1_900_000_000_000}
-
-
-@pytest.fixture
-def hub():
-    with closing(FakeGitHub()) as github:
-        yield github
 
 
 @pytest.fixture
@@ -171,22 +164,17 @@ def replay_on_github(world, hub, jobs):
     hub.configure(told["plan_file"], ci=workflow("ci", jobs))
     hub.checks.extend({"conclusion": None} | check for check in told["checks"])
     hub.site.new_id = itertools.chain([told["runs"][0]["id"]], itertools.count(100)).__next__
-
-    def deliver(headers, body):
-        world.request("POST", "/api/github/webhook", headers=headers, data=body)
-        world.settle()
-
-    return hub.open_pull_request().run(), deliver
+    return hub.open_pull_request().run()
 
 
 @pytest.mark.parametrize(("last", "state"), [("success", "success"), ("failure", "failure")])
 def test_a_run_that_spans_the_upgrade_finishes_its_check(load, hub, last, state):
     world = load("actions_pending")
-    run, deliver = replay_on_github(world, hub, list("abcd"))
+    run = replay_on_github(world, hub, list("abcd"))
     run.finish("a")
     run.begin("b")
     run.finish("d", "failure")
-    hub.deliver = deliver
+    hub.deliver = world.take_webhook
     run.play(c=last)
     assert [check["conclusion"] for check in hub.checks] == [state]
     assert (world.jobs()["ci / d"], len(world.get("get-presubmit-job", job_name="ci / a"))) == (
@@ -198,9 +186,9 @@ def test_a_run_that_spans_the_upgrade_finishes_its_check(load, hub, last, state)
 @pytest.mark.parametrize("name", ["actions_failed", "actions_refused"])
 def test_a_red_check_from_before_the_upgrade_can_be_rerun(load, hub, name):
     world = load(name)
-    run, deliver = replay_on_github(world, hub, list("ab"))
+    run = replay_on_github(world, hub, list("ab"))
     run.play(b="failure")
-    hub.deliver = deliver
+    hub.deliver = world.take_webhook
     hub.press("Re-run failed")
     assert (hub.reruns, hub.state) == (["job"], "in_progress")
     run.play()
@@ -209,9 +197,9 @@ def test_a_red_check_from_before_the_upgrade_can_be_rerun(load, hub, name):
 
 def test_proposing_an_upgraded_commit_again_reads_its_bases_file_again(load, hub):
     world = load("actions_passed")
-    run, deliver = replay_on_github(world, hub, list("ab"))
+    run = replay_on_github(world, hub, list("ab"))
     run.play()
-    hub.deliver = deliver
+    hub.deliver = world.take_webhook
     hub.configure(plan("ci / a", "ci / b", "ci / new"), ci=workflow("ci", ["a", "b", "new"]))
     [pull] = hub.pulls
     pull.close()
@@ -226,7 +214,8 @@ def test_a_broken_plan_file_is_mended_after_the_upgrade(load, hub):
         "plan_file": "stages: [{name: s, jobs: [ci / a]}]",
         "runs": [{"id": 50}],
     }
-    run, hub.deliver = replay_on_github(world, hub, ["a"])
+    run = replay_on_github(world, hub, ["a"])
+    hub.deliver = world.take_webhook
     run.play()
     assert hub.state == "success"
 

@@ -6,7 +6,7 @@ import os
 import random
 import string
 import subprocess
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import pytest
 from google.cloud.firestore import Client
@@ -15,7 +15,7 @@ from msgspec import msgpack
 from presubmit_guard.errors import CacheDown, NewerFormat
 from tests.support import REPO, SHA, eventually
 from tests.support.command import COMMAND, IN_CI
-from tests.support.github import FakeGitHub, workflow
+from tests.support.github import workflow
 from tests.support.served import served
 from tests.support.world import EARLIER, World
 
@@ -203,22 +203,11 @@ def test_a_long_file_of_reports_gives_the_same_verdict_when_it_is_sent_again(
 
 
 @pytest.fixture
-def hub():
-    with closing(FakeGitHub()) as github:
-        yield github
-
-
-@pytest.fixture
 def with_check(hub):
     """A world whose commit heads a pull request, and is left to the API to plan."""
     world = World(**hub.settings())
     hub.share_clock(world.clock)
-
-    def deliver(headers, body):
-        world.request("POST", "/api/github/webhook", headers=headers, data=body)
-        world.settle()
-
-    hub.deliver = deliver
+    hub.deliver = world.take_webhook
     hub.configure(ci=workflow("ci", ["a"], on="push"))
     hub.open_pull_request(quiet=True)
     return world

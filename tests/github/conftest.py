@@ -1,15 +1,8 @@
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 
 import pytest
 
-from tests.support.github import FakeGitHub
 from tests.support.world import World
-
-
-@pytest.fixture
-def hub():
-    with closing(FakeGitHub()) as github:
-        yield github
 
 
 @pytest.fixture(params=["memory", "real"])
@@ -32,13 +25,7 @@ def world(request, hub, backend, more_settings):
         **backends, **hub.settings(), **more_settings, service_url="https://guard.example"
     )
     hub.share_clock(world.clock)
-
-    def deliver(headers, body):
-        response = world.request("POST", "/api/github/webhook", headers=headers, data=body)
-        world.settle()
-        return response
-
-    hub.deliver = deliver
+    hub.deliver = world.take_webhook
     return world
 
 

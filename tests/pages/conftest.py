@@ -1,11 +1,9 @@
 import os
 import shutil
-from contextlib import closing
 
 import pytest
 
 from tests.pages.tab import Tab
-from tests.support.github import FakeGitHub
 from tests.support.served import served
 from tests.support.world import World
 
@@ -16,23 +14,11 @@ def world(memory_world):
 
 
 @pytest.fixture
-def hub():
-    with closing(FakeGitHub()) as github:
-        yield github
-
-
-@pytest.fixture
 def followed(hub):
     """A world whose repository the GitHub App follows."""
     world = World(**hub.settings())
     hub.share_clock(world.clock)
-
-    def deliver(headers, body):
-        response = world.request("POST", "/api/github/webhook", headers=headers, data=body)
-        world.settle()
-        return response
-
-    hub.deliver = deliver
+    hub.deliver = world.take_webhook
     return world
 
 

@@ -113,6 +113,12 @@ class World:
             "outcome"
         )
 
+    def take_webhook(self, headers, body):
+        """With all the work that follows from it."""
+        response = self.request("POST", "/api/github/webhook", headers=headers, data=body)
+        self.settle()
+        return response
+
     def wakeups(self):
         """Take the messages that wait on the update topic."""
         return self.topics.pull(self.settings.update_topic)

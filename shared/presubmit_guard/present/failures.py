@@ -35,3 +35,11 @@ def troubles(guard: PresubmitGuard) -> list[Trouble]:
             echoed_by=[jobs[at] for at in cause.echoed_by],
         )
     return list(found.values())
+
+
+def consequences(found: Sequence[Trouble]) -> set[str]:
+    """The jobs that need no row of their own, since they are mended when another job is."""
+    kept = {name for each in found if each.job for name in each.kept_from_running}
+    return kept | {
+        n for each in found if each.job or each.kept_from_running for n in each.echoed_by
+    }

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from presubmit_guard.present.failures import Trouble, troubles
+from presubmit_guard.present.failures import Trouble, consequences, troubles
 from presubmit_guard.present.words import why
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.plan import JobRule
@@ -64,10 +64,8 @@ def list_jobs(guard: PresubmitGuard, wanted: str) -> Jobs:
     wanted = wanted.strip().casefold()
     nearest, misspellings = near_misses(guard)
     groups: dict[Group, list[JobRow]] = {group: [] for group in Group}
-    causes = {each.name: each for each in troubles(guard) if each.job} if guard.causes else {}
-    # A filter shows a job for its own sake.
-    beneath = () if wanted else causes.values()
-    folded = {name for each in beneath for name in (*each.kept_from_running, *each.echoed_by)}
+    found = troubles(guard) if guard.causes else []
+    causes, folded = {each.name: each for each in found if each.job}, consequences(found)
     for stage, progress in guard.each_stage():
         label = stage.name if len(guard.stages) > 1 else ""
         for rule, job in progress.each_job(stage):

@@ -10,7 +10,7 @@ from presubmit_guard.insights.hint import Hint, bases_of
 from presubmit_guard.insights.hints import Hints
 from presubmit_guard.insights.histories import Histories
 from presubmit_guard.insights.history import judged_entry
-from presubmit_guard.present.failures import troubles
+from presubmit_guard.present.failures import consequences, troubles
 from presubmit_guard.present.reason import counts
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.text import bounded, normal
@@ -73,8 +73,8 @@ class CommitPages:
             names = [row.name for row in failed[:in_full] if row.has_attempts]
             names += [row.name for row in awaited if row.has_attempts][:AWAITED_WITH_LOGS]
             names += (n for rows in jobs.groups.values() for row in rows for n in row.misspelt_as)
-            own = [each for each in troubles(guard) if each.job]
-            folded = {name for each in own for name in (*each.kept_from_running, *each.echoed_by)}
+            found = troubles(guard)
+            folded = consequences(found)
             return {
                 **_of_guard(guard),
                 "hints": hints,
@@ -84,7 +84,7 @@ class CommitPages:
                 "workflows": self._workflows(guard),
                 "jobs": jobs,
                 "failed": [name for name in guard.failing_jobs() if name not in folded],
-                "owed": [name for each in own for name in each.kept_from_running],
+                "owed": [name for each in found if each.job for name in each.kept_from_running],
                 "judged_entry": judged_entry,
                 "attempts": self._histories.read(commit, names),
                 "failures_in_full": in_full,
