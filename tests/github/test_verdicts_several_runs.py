@@ -98,3 +98,39 @@ def test_a_push_does_not_undo_a_pass_for_which_a_possible_workflow_never_started
     pull.push()
     world.settle()
     assert (hub.state_of(sha), world.guard()["verdict"]) == ("success", "passed")
+
+
+def test_a_named_summary_job_waits_for_a_test_that_only_a_labels_run_skipped(world, hub):
+    jobs = {"test": NOT_FOR_A_LABEL, "green": FAILS_ON_A_FAILURE}
+    configure(hub, jobs, plan("ci / green"), also_on("labeled"))
+    pull = hub.open_pull_request(quiet=True)
+    pull.label()
+    assert pull.run().play().conclusions == {"test": "skipped", "green": "success"}
+    assert shown_soon(world, hub) != GREEN
+
+
+def test_a_named_legs_push_copy_does_not_stand_in_for_a_retargets_skip(world, hub):
+    test = {"if": "github.event.action != 'edited'", "strategy": {"matrix": {"os": ["linux"]}}}
+    file = plan({"name": "ci / test (linux)", "allow_skip": True})
+    configure(hub, {"test": test}, file, also_on("edited") | {"push": None})
+    hub.push("other", ["b.py"], quiet=True)
+    pull = hub.open_pull_request(base="other")
+    pull.run().play()
+    pull.run(event="push").play()
+    pull.retarget("main")
+    pull.run().play()
+    assert shown_soon(world, hub) != GREEN
+
+
+def test_a_named_summary_job_passes_once_each_of_its_needs_has_in_some_run(world, hub):
+    jobs = {"a": {}, "b": {}, "green": alls_green("a", "b")}
+    configure(hub, jobs, plan("ci / green"), also_on("labeled"))
+    pull = hub.open_pull_request()
+    first = pull.run().play(a="failure", b="failure")
+    pull.label()
+    second = pull.run()
+    second.finish("a")
+    second.cancel()
+    first.rerun_job("b")
+    first.play()
+    assert (first.conclusions["green"], shown_soon(world, hub)) == ("failure", GREEN)

@@ -1,6 +1,6 @@
 """One workflow file on one commit: its runs, judged, and what the plan asks of its jobs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, reduce
 
 from msgspec.structs import replace
@@ -15,7 +15,7 @@ from presubmit_guard.rules.actions.skips import (
 )
 from presubmit_guard.rules.actions.standings import Standings
 from presubmit_guard.rules.actions.triggers import PULL_REQUEST
-from presubmit_guard.rules.actions.workflow import Workflow
+from presubmit_guard.rules.actions.workflow import Workflow, results_for
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.job import ACTIONS, Lane
 from presubmit_guard.rules.model.note import Note, Why
@@ -102,19 +102,27 @@ class FileOnCommit:
 
     def of_named(self, job: str) -> list[Standing]:
         found = self.standings.of_named(job, len(self.named[job]))
-        if found and all(each.name_in_run in self._untested for each in found):
-            return [self._untested[found[0].name_in_run]]
+        unskipped = [each for each in found if each.outcome is not Outcome.SKIPPED]
+        for name in self._names_behind(job) if self._untested else ():
+            if name in self._untested:
+                return [*unskipped, self._untested[name]]
         if missing_run := self.started.unmet(self.path, [PULL_REQUEST]):
             has_passed = any(each.outcome is Outcome.PASSED for each in found)
             if missing_run.wait is Wait.RESTART or self.started.for_earlier_bases or not has_passed:
-                return [
-                    *(each for each in found if each.outcome is not Outcome.SKIPPED),
-                    missing_run,
-                ]
+                return [*unskipped, missing_run]
         if not found and self.started.unapproved:
             lane = Lane(ACTIONS, self.path, self.started.unapproved[0].event)
             return [awaited(lane, Wait.PERSON, Note(Why.APPROVAL))]
         return found
+
+    def _names_behind(self, job: str) -> Iterator[str]:
+        """How the runs list a named job and, if it is a summary, the required jobs it needs."""
+        for run in self.runs:
+            for result in results_for(job, run):
+                summaries = (each for each in run.outlines(result) if each.is_summary)
+                needed = run.results_at(frozenset(at for s in summaries for at in s.needs or ()))
+                yield result.name
+                yield from (e.name for e in needed if not self.rule_of(e.name).allow_failure)
 
     @cached_property
     def _untested(self) -> dict[str, Standing]:

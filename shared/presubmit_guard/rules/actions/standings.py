@@ -91,25 +91,23 @@ class Standings:
         return replace(self._standing_of(last, blank), note=note, is_retryable=False)
 
     def _judged(self, results: Sequence[tuple[JudgedRun, Result]]) -> list[Standing]:
-        """The job's standings: its failures, owed results, echoes and running copies, and the
-        latest pass of each lane that has none of those. Skips are returned only if there is nothing
-        else."""
+        """The job's failures, owed results, echoes and running copies, and the latest pass of each
+        lane that has none of those. With nothing else, its skips. With none of those either, its
+        echoes have passed, since all that they stood for has been mended in other runs."""
         found = self._unresolved(results)
-        found += (
-            self._standing_of(run, each) for run, each in results if each.outcome is Outcome.RUNNING
-        )
         for run, each in results:
-            found += self._echoed(run, each) if each.outcome is Outcome.ECHO else ()
-        for outcome in Outcome.PASSED, Outcome.SKIPPED:
+            if each.outcome is Outcome.RUNNING:
+                found.append(self._standing_of(run, each))
+            elif each.outcome is Outcome.ECHO:
+                found += self._echoed(run, each)
+        in_order = sorted(results, key=lambda pair: pair[0].date(pair[1]))
+        for outcome in Outcome.PASSED, Outcome.SKIPPED, Outcome.ECHO:
             taken = {each.lane.event for each in found}
-            fine = (
-                (run, each)
-                for run, each in sorted(results, key=lambda pair: pair[0].date(pair[1]))
-                if each.outcome is outcome and run.run.event not in taken
-            )
-            found += (
-                self._standing_of(*pair) for pair in {p[0].run.event: p for p in fine}.values()
-            )
+            latest = {run.run.event: (run, e) for run, e in in_order if e.outcome is outcome}
+            for run, each in (pair for event, pair in latest.items() if event not in taken):
+                if outcome is Outcome.ECHO:
+                    each = replace(each, outcome=Outcome.PASSED, status=Status.NEUTRAL, why=None)
+                found.append(self._standing_of(run, each))
             if found:
                 break
         return found
