@@ -1,6 +1,6 @@
 """One workflow file on one commit: its runs, judged, and what the plan asks of its jobs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, reduce
 
 from msgspec.structs import replace
@@ -12,11 +12,10 @@ from presubmit_guard.rules.actions.skips import (
     has_skipped_everything,
     skipped_as_a_draft,
     skipped_for_the_event,
-    skipped_since_a_retarget,
 )
 from presubmit_guard.rules.actions.standings import Standings
 from presubmit_guard.rules.actions.triggers import PULL_REQUEST
-from presubmit_guard.rules.actions.workflow import Workflow
+from presubmit_guard.rules.actions.workflow import Workflow, results_for
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.job import ACTIONS, Lane
 from presubmit_guard.rules.model.note import Note, Why
@@ -48,7 +47,7 @@ class FileOnCommit:
             counting=[run for run in approved if scope.counts(run)],
             unapproved=[run for run in for_the_merge if scope.counts(run) and run not in approved],
             for_earlier_bases=[run for run in approved if not scope.counts(run)],
-            is_a_run_short=scope.is_a_run_short(self.path, approved),
+            lacks_a_run_for_a_base=scope.lacks_a_run_for_a_base(self.path, approved),
         )
         expected = [
             (each, guard.pull(discovery.pr))
@@ -103,16 +102,27 @@ class FileOnCommit:
 
     def of_named(self, job: str) -> list[Standing]:
         found = self.standings.of_named(job, len(self.named[job]))
-        if found and all(each.name_in_run in self._untested for each in found):
-            return [self._untested[found[0].name_in_run]]
-        if lack := self.started.unmet(self.path, [PULL_REQUEST]):
+        unskipped = [each for each in found if each.outcome is not Outcome.SKIPPED]
+        for name in self._names_behind(job) if self._untested else ():
+            if name in self._untested:
+                return [*unskipped, self._untested[name]]
+        if missing_run := self.started.unmet(self.path, [PULL_REQUEST]):
             has_passed = any(each.outcome is Outcome.PASSED for each in found)
-            if lack.wait is Wait.RESTART or self.started.for_earlier_bases or not has_passed:
-                return [*(each for each in found if each.outcome is not Outcome.SKIPPED), lack]
+            if missing_run.wait is Wait.RESTART or self.started.for_earlier_bases or not has_passed:
+                return [*unskipped, missing_run]
         if not found and self.started.unapproved:
             lane = Lane(ACTIONS, self.path, self.started.unapproved[0].event)
             return [awaited(lane, Wait.PERSON, Note(Why.APPROVAL))]
         return found
+
+    def _names_behind(self, job: str) -> Iterator[str]:
+        """How the runs list a named job and, if it is a summary, the required jobs it needs."""
+        for run in self.runs:
+            for result in results_for(job, run):
+                summaries = (each for each in run.outlines(result) if each.is_summary)
+                needed = run.results_at(frozenset(at for s in summaries for at in s.needs or ()))
+                yield result.name
+                yield from (e.name for e in needed if not self.rule_of(e.name).allow_failure)
 
     @cached_property
     def _untested(self) -> dict[str, Standing]:
@@ -123,9 +133,9 @@ class FileOnCommit:
                 wait, why = Wait.PERSON, Why.APPROVAL
             return awaited(Lane(ACTIONS, self.path, PULL_REQUEST), wait, Note(why))
 
-        for_the_event = skipped_for_the_event(self.runs) if self._is_expected else set()
-        if self._is_expected and self._before_a_retarget:
-            for_the_event |= skipped_since_a_retarget(self.runs, self._before_a_retarget)
+        for_the_event = (
+            skipped_for_the_event(self.runs, self._before_a_retarget) if self._is_expected else ()
+        )
         found = dict.fromkeys(sorted(for_the_event), awaiting(Wait.RESTART, Why.SKIPPED_FOR_EVENT))
         if self._is_a_draft:
             ready = awaiting(Wait.PERSON, Why.DRAFT)

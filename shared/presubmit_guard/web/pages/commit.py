@@ -5,14 +5,14 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from presubmit_guard.present.failures import Trouble, troubles
+from presubmit_guard.present.failures import Trouble, consequences, troubles
 from presubmit_guard.present.words import why
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.plan import JobRule
 from presubmit_guard.rules.model.progress import JobProgress, JobState
 from presubmit_guard.web.pages.jobs import job_look
 from presubmit_guard.web.pages.looks import Look, look
-from presubmit_guard.web.pages.near_misses import is_unheard, near_misses
+from presubmit_guard.web.pages.near_misses import is_not_reported, near_misses
 
 
 class Group(StrEnum):
@@ -64,10 +64,8 @@ def list_jobs(guard: PresubmitGuard, wanted: str) -> Jobs:
     wanted = wanted.strip().casefold()
     nearest, misspellings = near_misses(guard)
     groups: dict[Group, list[JobRow]] = {group: [] for group in Group}
-    causes = {each.name: each for each in troubles(guard) if each.job} if guard.causes else {}
-    # A filter shows a job for its own sake.
-    beneath = () if wanted else causes.values()
-    folded = {name for each in beneath for name in (*each.kept_from_running, *each.echoed_by)}
+    found = troubles(guard) if guard.causes else []
+    causes, folded = {each.name: each for each in found if each.job}, consequences(found)
     for stage, progress in guard.each_stage():
         label = stage.name if len(guard.stages) > 1 else ""
         for rule, job in progress.each_job(stage):
@@ -80,7 +78,7 @@ def list_jobs(guard: PresubmitGuard, wanted: str) -> Jobs:
                     label,
                     shown,
                     why(rule, job),
-                    not is_unheard(job),
+                    not is_not_reported(job),
                     misspelt,
                     job.key,
                     causes.get(rule.name),
