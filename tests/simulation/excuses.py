@@ -7,7 +7,7 @@ failure may be excused, and whether it surely is.
 from collections import defaultdict
 from typing import NamedTuple
 
-from tests.simulation.truth import FAILS
+from tests.simulation.truth import FAILS, STOPPED
 from tests.support.github import HANGS
 
 
@@ -37,16 +37,18 @@ class Excuses:
         return override and override.is_certain and all(r.began < override.sent for r in runs)
 
     def may_be_quarantined(self, execution, plan):
-        can = self._can_quarantine(execution, plan)
+        # Without a called workflow's `timeout-minutes`, a cancellation looks just like a hang.
+        hows = (FAILS, HANGS, STOPPED) if execution.is_called else (FAILS, HANGS)
+        can = execution.how in hows and not self._is_barred(execution, plan)
         return can and self._quarantines.may_excuse(execution.name, execution.ended)
 
     def is_quarantined(self, execution, plan, state):
         """At rest. What a quarantine has covered stays so after its end, in the same `state`."""
-        if self._can_quarantine(execution, plan) and self._quarantines.must_excuse(execution.name):
+        can = execution.how in (FAILS, HANGS) and not self._is_barred(execution, plan)
+        if can and self._quarantines.must_excuse(execution.name):
             execution.excused_in = state
         return execution.excused_in == state
 
-    def _can_quarantine(self, execution, plan):
-        is_barred = plan.rule(execution.name).never_quarantine
-        is_barred |= execution.run.path == self._changed_workflow
-        return execution.how in (FAILS, HANGS) and not is_barred
+    def _is_barred(self, execution, plan):
+        is_changed = execution.run.path == self._changed_workflow
+        return is_changed or plan.rule(execution.name).never_quarantine

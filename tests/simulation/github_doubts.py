@@ -77,6 +77,11 @@ class Doubts:
         for run in self._case.runs:
             if not run.live.has_ended and run.live.graph.ready and not run.lingers:
                 yield Problem(UNDER_WAY, repr(run.live))
+        # A retry waits for every run of its file, lest it cancel one.
+        busy = {run.path for run in self._truth.runs[self._sha] if not run.live.has_ended}
+        for turn in self._case.setbacks(self._case.runs):
+            if turn.run.path in busy and self._plan.rule(turn.name).max_attempts > 1:
+                yield Problem(UNDER_WAY, f"the retry of {turn.name}")
 
     # What went wrong.
 

@@ -35,7 +35,7 @@ class Reruns:
             for name, how in self._setbacks(record, carried)
             for rule in (plan.rule(name) for plan in plans)
             if self._retries[run.id, name] + 1 < rule.max_attempts
-            if rule.retry_on == "any" or how != FAILS
+            if rule.retry_on == "any" or how != FAILS or self._oracle.repository.is_summary(name)
         }
         if self._requests_used[run.id, carried] < self.requests[sha] and not retried:
             self._requests_used[run.id, carried] += 1
@@ -90,5 +90,6 @@ class Reruns:
 
 def _has_a_retry(plan, turn):
     rule = plan.rule(turn.name)
-    is_of_its_kind = turn.how in ((FAILS, HANGS) if rule.retry_on == "any" else (HANGS,))
+    is_seen_to_hang = turn.how == HANGS and not turn.is_called
+    is_of_its_kind = turn.how in (FAILS, HANGS) if rule.retry_on == "any" else is_seen_to_hang
     return plan.requires(turn.name) and rule.max_attempts > 1 and is_of_its_kind

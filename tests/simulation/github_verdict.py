@@ -115,8 +115,10 @@ class Case:
         shape = self._repository.shapes.get(path)
         if shape and shape.copies_share_a_group:
             return True  # One cancels the other, so a fresh push too would run only one.
-        if tree.event == "push":  # A manual run of the branch may have displaced it.
-            return any(run.tree.event == "workflow_dispatch" and run.live.group for run in runs)
+        # GitHub does not say why it cancelled a run, so it may seem to be for the other copy.
+        was_cancelled = any(r.tree == tree and r.live.conclusion == "cancelled" for r in runs)
+        if was_cancelled and (tree.event == "push" or self.sha not in self._proposals.live):
+            return True
         # A plan that names jobs does not say which events must run them.
         return self.plan.is_named and not any(run.tree.base for run in runs)
 

@@ -50,6 +50,10 @@ class Execution:
         return name_of(self.run.live.workflow, self.leg)
 
     @property
+    def is_called(self):
+        return "/" in self.leg.key
+
+    @property
     def is_listed(self):
         """A re-run of the job takes it out of GitHub's list."""
         return self.run.listed.get(self.leg) is self
