@@ -9,7 +9,7 @@ from tests.github.test_verdicts_accidents import (
     also_on,
     configure,
 )
-from tests.support.github import (
+from tests.support.github import one_line_plan, (
     alls_green,
     plan,
     workflow,
@@ -131,6 +131,21 @@ def test_a_named_summary_job_passes_once_each_of_its_needs_has_in_some_run(world
     second = pull.run()
     second.finish("a")
     second.cancel()
+    second.play()
     first.rerun_job("b")
     first.play()
     assert (first.conclusions["green"], shown_soon(world, hub)) == ("failure", GREEN)
+
+
+def test_a_push_does_not_judge_the_old_head_for_one_of_its_two_bases(world, hub):
+    hub.configure(one_line_plan(branches=["other"]), ci=workflow("ci", ["test"]))
+    hub.push("other", ["b.py"], quiet=True)
+    pull = hub.open_pull_request()
+    sha = pull.sha
+    pull.run().play(test="failure")
+    world.tick(1)
+    hub.open_pull_request(None, base="other").run().play()
+    assert shown_soon(world, hub) == RED
+    pull.push()
+    world.tick(2.5)
+    assert "success" not in hub.ever_shown(sha)

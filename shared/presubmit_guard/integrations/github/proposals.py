@@ -59,7 +59,8 @@ class Proposals:
             is_surprise = (found.live, found.base, found.draft) != told
             # A merge group that is gone already still needs its plan, to have its runs cancelled.
             to_plan = [found] if found.live or (notice.live and not found.pr) else []
-            self._store(survey, known, [found], to_plan, is_surprise, notice)
+            moved = [found] if notice.live else [found, *_moved_with(found, known.values())]
+            self._store(survey, known, moved, to_plan, is_surprise, notice)
         elif notice.pr:  # The API has yet to hear of a new pull request.
             unseen = Proposal(pr=notice.pr, base=notice.base, live=False)
             self._store(survey, known, [unseen], [], is_surprise=True)
@@ -119,3 +120,14 @@ class Proposals:
             proposals.append(each)
         is_anew = bool(notice and notice.action)
         return self._planning.propose(survey.commit, proposals, files, is_surprise, is_anew)
+
+
+def _moved_with(pull: Proposal, known: Iterable[Proposal]) -> list[Proposal]:
+    """A push takes every pull request of its branch off the commit, though each has its own
+    webhook. Taken one at a time, the commit would be judged for the last one's base alone."""
+    was_pushed_to = pull.pr and pull.branch and not (pull.live or pull.closed)
+    return [
+        replace(each, live=False, asked=pull.asked, updated=max(each.updated, pull.updated))
+        for each in known
+        if was_pushed_to and each.live and each.branch == pull.branch and each.pr != pull.pr
+    ]
