@@ -9,8 +9,9 @@ from tests.github.test_verdicts_accidents import (
     also_on,
     configure,
 )
-from tests.support.github import one_line_plan, (
+from tests.support.github import (
     alls_green,
+    one_line_plan,
     plan,
     workflow,
 )
