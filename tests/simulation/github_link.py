@@ -1,7 +1,7 @@
 """What lies between the App and GitHub: webhooks one way, API calls the other, and their faults."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import msgspec
@@ -121,10 +121,11 @@ class Link:
 
         return self._faults.call(("github", method, path), run, "timeout", requests.Timeout)
 
-    def fall_behind(self):
-        """For the next while, most answers are from this moment."""
-        self.stale_ms = STALE_MS
-        self._stale = self._scheduler.now + STALE_MS, self._hub.site.records.copy()
+    def fall_behind(self, *kinds):
+        """For the next while, most answers have these kinds of record as they are now."""
+        records, self.stale_ms = self._hub.site.records, STALE_MS
+        frozen = {kind: dict(getattr(records, kind)) for kind in kinds}
+        self._stale = self._scheduler.now + STALE_MS, replace(records, **frozen)
 
     def hidden_since(self, time, work_began):
         """The runs that stale answers may have hidden, or None if there was no such answer."""

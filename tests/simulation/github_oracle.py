@@ -65,10 +65,11 @@ class GitHubOracle:
         moments = self.since(sha, since)
         lasting = frozenset.intersection(*(each.faults for each in moments))
         is_deserved = not all(each.faults for each in moments) if hidden is None else not lasting
-        if hidden and not is_deserved:
-            is_deserved = not any(
-                Case(self, each, hidden).faults() for each in self.proposals.last[sha]
-            )
+        if hidden is not None and not is_deserved:
+            # It may not know of a guarded pull request yet, and then it uses the other name.
+            known = self.proposals.last[sha]
+            known = [p for p in known if not (is_real_name or self.is_guarded({p.target}))] or known
+            is_deserved = not any(Case(self, each, hidden).faults() for each in known)
         check(is_deserved, "green", f"{sha[:6]} shows success: {in_words(moments[-1].faults)}")
         ever = frozenset().union(*(each.targets for each in self.moments[sha]))
         is_guarded = any(self.is_guarded(each.targets or ever) for each in moments)

@@ -35,6 +35,17 @@ class Case:
         # Without those from an earlier spell on the same base.
         self.runs = [run for run in self.all_runs if not run.tree.base or run.created >= self.since]
 
+    @property
+    def is_mixed(self):
+        """GitHub does not say which base a run was for, so with two no run speaks for another."""
+        return self._proposals.may_have_had_two_bases(self.sha)
+
+    @property
+    def runs_in_view(self):
+        """Those that a reader of GitHub's lists must take into account."""
+        others = (run for run in self._seen if run.tree.base) if self.is_mixed else ()
+        return list(dict.fromkeys([*self.runs, *others]))
+
     def faults(self):
         found = {
             Problem(UNTESTED, f"{name} on {tree.event}")
@@ -70,6 +81,8 @@ class Case:
     def needed(self):
         """The tree, name and leg of each job that must pass. A summary job tests nothing."""
         starts = list(self.proposal.starts)
+        if self.is_mixed:  # A job that one base's runs skip cannot be told from the other's.
+            starts = [each._replace(legs=self._called_for(each)) for each in starts]
         for run in self.runs:  # These are needed only where they have started.
             if run.tree.event in ("push", "dynamic"):
                 starts.append((run.live.workflow, run.tree, run.would_run))
@@ -109,6 +122,12 @@ class Case:
 
     def earlier_heads(self):
         return self._proposals.earlier_heads[self.sha] if self.proposal.pull else []
+
+    def _called_for(self, start):
+        runs = [
+            run for run in self.runs if (run.path, run.tree) == (start.workflow.path, start.tree)
+        ]
+        return [leg for leg in start.legs if not runs or any(leg in run.would_run for run in runs)]
 
     def _will_either_copy_do(self, tree, path):
         runs = [run for run in self._seen if run.path == path]

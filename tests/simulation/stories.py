@@ -1,4 +1,4 @@
-"""What happens in real repositories mostly under `workflows: all`, at a random pace and with random luck.
+"""What happens in real repositories, mostly under `workflows: all`, at a random pace.
 
 A story yields the check that each commit must show once all has come to rest. Until it says that a
 commit `deserves` green, no guard or check of that commit may pass.
@@ -164,7 +164,7 @@ def ready_is_heard_of_before_the_api_shows_it(s):
     pull = s.open(draft=True)
     s.play(pull.run(), {"b": "skipped"})
     s.wait(at_least_ms=2000)
-    s.link.fall_behind()
+    s.link.fall_behind("pull_events", "runs")
     with s.hub.webhooks.lost("workflow_run"):
         pull.mark_ready()
     s.wait(at_least_ms=STALE_MS)
@@ -175,7 +175,7 @@ def ready_is_heard_of_before_the_api_shows_it(s):
 def a_run_ends_before_the_api_lists_its_job(s):
     s.hub.configure(plan("ci / a"), ci=CI)
     pull = s.open()
-    s.link.fall_behind()
+    s.link.fall_behind("jobs")
     s.deserves(pull.sha)
     with s.hub.webhooks.lost("workflow_job"):
         s.play(pull.run())
