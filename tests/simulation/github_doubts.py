@@ -22,11 +22,8 @@ class Doubts:
     def __iter__(self):
         yield from self.unstarted()
         yield from self._waits()
-        case = self._case
-        # GitHub does not say which base a run was for, so with two no run speaks for another.
-        is_mixed = self._proposals.may_have_had_two_bases(self._sha)
-        of_any_base = [run for run in self._truth.runs[self._sha] if run.tree.base and is_mixed]
-        for run in dict.fromkeys([*case.runs, *of_any_base]):
+        case, is_mixed = self._case, self._case.is_mixed
+        for run in case.runs_in_view:
             for turn in case.setbacks([run]):
                 if not self._is_excused(turn) and (is_mixed or not self._has_passed_since(turn)):
                     yield Problem(UNCLEAR, f"{turn.name}: {turn.how}")
@@ -74,7 +71,10 @@ class Doubts:
         shape = self._repository.shapes[_MAIN]
         if self._case.proposal.is_draft and "draft" in shape.depends_on.values():
             yield Problem(AWAITS_PEOPLE, "a draft")
-        for run in self._case.runs:
+        elif self._sha in self._proposals.drafts and not any(r.listed for r in self._case.runs):
+            kind = AWAITS_PEOPLE if self._case.proposal.is_draft else UNSTARTED
+            yield Problem(kind, "a draft, for which nothing has run")
+        for run in self._case.runs_in_view:
             if not run.live.has_ended and run.live.graph.ready and not run.lingers:
                 yield Problem(UNDER_WAY, repr(run.live))
         # A retry waits for every run of its file, lest it cancel one.
@@ -113,7 +113,10 @@ class Doubts:
             id = _id_in_file(node.key)
             had_its_turn = node.legs and all(leg in run.listed for leg in node.legs)
             is_for_another_ref = shape and shape.depends_on.get(id) == "ref" and not _legs(run, id)
-            if node.calls or had_its_turn or is_for_another_ref or _is_plain_skip(run, node):
+            # Without a job's own file, nobody can tell that a cancelled run had no more to come.
+            may_have_more = run.live.graph.is_cancelled and (node.calls or not shape)
+            is_over = (node.calls or had_its_turn) and not may_have_more
+            if is_over or is_for_another_ref or _is_plain_skip(run, node):
                 continue
             names = self._repository.names_in(run.path, id)
             is_wanted = any(
@@ -134,9 +137,9 @@ class Doubts:
         may_be_either = (
             shape and shape.copies_share_a_group and was_displaced and not run.was_touched
         )
-        for other in self._case.runs:
-            if other is run or other.path != run.path:
-                continue
+        others = [each for each in self._case.runs if each is not run and each.path == run.path]
+        may_be_either = may_be_either and all(each.tree != run.tree for each in others)
+        for other in others:
             turns = [other.listed.get(leg) for leg in _legs(other, _id_in_file(node.key))]
             if turns and all(each and each.how in (PASSES, FAILS) for each in turns):
                 if other.tree == run.tree or may_be_either:

@@ -2,9 +2,12 @@
 
 from collections import Counter
 
+from tests.simulation.deployment import MINUTE_MS
 from tests.simulation.promises import check
 from tests.simulation.truth import FAILS, PASSES, name_of
 from tests.support.github import HANGS
+
+_LAG_MS = 2 * MINUTE_MS
 
 
 class Reruns:
@@ -19,6 +22,8 @@ class Reruns:
         """The App is about to have this run repeated, or one of its jobs."""
         sha, record = run.trigger.sha, self._truth.records[run.id]
         is_live = any(each.targets for each in self._oracle.since(sha, since))
+        if record.tree.event == "merge_group":  # At first, a missing branch may be GitHub's lag.
+            is_live |= since < record.created + _LAG_MS
         check(is_live, "rerun", f"an obsolete commit had {run} repeated")
         proposals = self._oracle.proposals.last[sha]
         counts = record.tree.base or any(each.is_tested_by(record) for each in proposals)

@@ -70,13 +70,9 @@ class Case:
 
     def would_pass(self):
         """Whether every job would pass, and some run calls for each that is needed."""
-        runs = (
-            self._truth.runs[self.sha] if self._proposals.may_have_had_two_bases(self.sha) else ()
-        )
         called_for = {(run.tree, leg) for run in self.runs for leg in run.would_run}
-        return all(map(self._truth.is_sound, [*self.runs, *runs])) and all(
-            (tree, leg) in called_for for tree, _, leg in self.needed()
-        )
+        wanted = {(tree, leg) for _, tree, legs in self.proposal.starts for leg in legs}
+        return all(map(self._truth.is_sound, self.runs_in_view)) and wanted <= called_for
 
     def needed(self):
         """The tree, name and leg of each job that must pass. A summary job tests nothing."""

@@ -49,6 +49,7 @@ class Proposals:
         self._hub, self._clock, self._repository, self._truth = hub, clock, repository, truth
         self.live = {}  # A list for each commit.
         self.last = {}  # The same, with what each obsolete commit was last proposed for.
+        self.drafts = set()  # The commits that have headed a draft.
         self.bases = defaultdict(set)  # All that each commit has had.
         self._had_two = set()  # The commits that have headed two open pull requests at once.
         self.earlier_heads = {}  # Of each commit's pull request, oldest first.
@@ -72,6 +73,8 @@ class Proposals:
         self.last |= self.live
         for sha, proposals in self.live.items():
             self.bases[sha].update(each.base for each in proposals)
+            if any(each.is_draft for each in proposals):
+                self.drafts.add(sha)
             if len(proposals) > 1:
                 self._had_two.add(sha)
 

@@ -128,7 +128,7 @@ def _rules(rng, jobs, summary, is_named):
             allow_failure=job.id not in ("test", summary) and rng.random() < 0.2,
             max_attempts=rng.choice([2, 2, 3]) if rng.random() < retry_rate else 1,
             retry_on=rng.choice(["any", "any", "any", "any", "infra"]),
-            never_quarantine=rng.random() < 0.15,
+            never_quarantine=rng.random() < 0.15 and job.id != summary,
         )
         for name, job in jobs.items()
     }
