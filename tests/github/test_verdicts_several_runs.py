@@ -150,3 +150,27 @@ def test_a_push_does_not_judge_the_old_head_for_one_of_its_two_bases(world, hub)
     pull.push()
     world.tick(2.5)
     assert "success" not in hub.ever_shown(sha)
+
+
+def test_a_bots_label_after_a_retarget_does_not_stand_in_for_a_persons_run(world, hub):
+    configure(hub, {"test": {"if": "github.actor != 'a-bot'"}}, on=also_on("labeled"))
+    hub.push("other", ["b.py"], quiet=True)
+    pull = hub.open_pull_request(base="other")
+    pull.run().play(test="failure")
+    world.tick(1)
+    pull.retarget("main")
+    with hub.acting("a-bot"):
+        pull.label()
+    assert pull.run().play().conclusions == {"test": "skipped"}
+    assert shown_soon(world, hub) != GREEN
+
+
+@pytest.mark.parametrize("hours", [0, 3], ids=["remembered by Redis", "forgotten"])
+def test_a_rerun_beside_an_overridden_job_keeps_its_override(world, hub, hours):
+    configure(hub, {"build": {}, "test": {"needs": "build", "if": "always()"}})
+    run = hub.open_pull_request().run().play(build="failure", test="failure")
+    world.post("override-job", job_name="ci / build", reason="Known")
+    world.tick(60 * hours + 1)
+    hub.press("Re-run failed")
+    run.play()
+    assert shown_soon(world, hub) == GREEN

@@ -121,9 +121,10 @@ def with_override(job: Job, override: Override) -> Job:
 
 
 def with_wider_override(job: Job, keys: Iterable[int]) -> Job:
-    *earlier, last = job.overrides
-    wider = replace(last, covers=tuple(dict.fromkeys((*last.covers, *keys))))
-    return replace(job, overrides=(*earlier, wider))
+    wider = (
+        replace(e, covers=tuple(dict.fromkeys((*e.covers, *keys)))) for e in job.overrides[-1:]
+    )
+    return replace(job, overrides=(*job.overrides[:-1], *wider))
 
 
 def first_unrepeatable(reports: Iterable[tuple[Hashable, bool]]) -> int | None:

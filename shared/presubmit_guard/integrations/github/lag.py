@@ -74,7 +74,9 @@ def dated(
             readies.append((known.updated, found.updated))
     if notice and notice.time:
         if notice.action == "edited":
-            retargets = [(notice.time, notice.time)]
+            # If the API has another base, the pull request may have been retargeted once more.
+            last = notice.time if notice.base == found.base else max(notice.time, found.updated)
+            retargets = [(notice.time, last)]
         elif notice.action == "ready_for_review":
             readies = [(notice.time, notice.time)]
         elif notice.draft and not found.draft and notice.time <= found.updated:

@@ -72,7 +72,7 @@ class Others:
                 self.record(guard.commit, [status for page in pages for status in page.statuses])
 
     def _check_runs(self, commit: Commit, query: dict[str, str]) -> Iterator[CheckRun]:
-        for page in self._client.pages(
-            commit.repo, f"commits/{commit.sha}/check-runs", _CheckRuns, **query
-        ):
+        """All of them, since an older one of a name may end after the newest."""
+        path = f"commits/{commit.sha}/check-runs"
+        for page in self._client.pages(commit.repo, path, _CheckRuns, filter="all", **query):
             yield from page.check_runs

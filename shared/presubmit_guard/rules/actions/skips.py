@@ -64,11 +64,10 @@ def skipped_for_the_event(runs: Sequence[JudgedRun], earlier: Sequence[JudgedRun
     own = _of_the_pull_request(runs)
 
     def is_missed(skip: Result, run: JudgedRun) -> bool:
-        follows_event = any(job.follows_event for job in _chain_in_file(skip, run))
-        if not (follows_event and _all_skip(own, skip)):
-            return False
-        chain = (each for each in run.skipped_chain(skip) if _all_skip(own, each))
-        return any(_a_push_would_run(each, run) for each in chain) or not _all_skip(earlier, skip)
+        chain = (each for each in run.skipped_chain(skip) if _a_push_would_run(each, run))
+        before = (e for e in earlier if may_be_skipped_for_its_event(skip, run, e.run.actor))
+        would_run = any(_all_skip(own, each) for each in chain) or not _all_skip([*before], skip)
+        return would_run and _all_skip(own, skip)
 
     return {skip.name for run in own for skip in _skips(run) if is_missed(skip, run)}
 
