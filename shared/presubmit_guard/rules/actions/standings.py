@@ -258,6 +258,6 @@ def _url(run: Run, result: Result) -> str | None:
 
 
 def _seems_to_have_hung(run: JudgedRun, job: Result) -> bool:
-    """It reached its `timeout-minutes`, or was cancelled in a run where only summary jobs failed."""
+    """It reached its `timeout-minutes`, or was cancelled where only summary jobs failed."""
     has_failure = any(e.status.is_failure and e.outcome is not Outcome.ECHO for e in run.results)
     return job.has_timed_out or not has_failure
