@@ -29,7 +29,9 @@ class Excuses:
         turns = self._truth.executions[sha, name]
         had_run = any(each.ended < override.sent for each in turns)
         has_failed_anew = had_run and turns[-1].began > override.sent and turns[-1].how == FAILS
-        return not (override.is_certain and has_failed_anew and turns[-1].is_listed)
+        # With several trees, it may go on covering the job on another.
+        is_plain = override.is_certain and len({run.tree for run in self._truth.runs[sha]}) == 1
+        return not (is_plain and has_failed_anew and turns[-1].is_listed)
 
     def is_overridden(self, sha, name):
         override = self.overrides[sha].get(name)

@@ -97,13 +97,9 @@ class People:
         return self._rng.choice([WEAK, RELEASE]) if self.pull.base == MAIN else MAIN
 
     def _unapproved(self):
-        runs = self._hub.actions.runs.values()
+        runs = (run for run in self._hub.actions.runs.values() if run.trigger.owner != BYSTANDER)
         held = (run for run in runs if run.conclusion == "action_required")
-        return [
-            run
-            for run in held
-            if run.trigger.number == self.pull.number and run.trigger.event == "pull_request"
-        ]
+        return [run for run in held if run.trigger.event == "pull_request"]
 
     # What they do to the pull request.
 

@@ -48,7 +48,9 @@ class Reruns:
         check(retried, "rerun", f"nobody asked for {run}, and it has no failure with a retry left")
         if self.requests[sha]:  # This may be the one that was asked for.
             return
-        if len(retried) == 1:  # Of several, only one may have been the reason.
+        names = [name_of(run.workflow, leg) for leg in record.would_run]
+        # Of several jobs only one may have been the reason, and twins are retried in turn.
+        if len(retried) == 1 and names.count(min(retried)) <= 1:
             self._retries[run.id, min(retried)] += 1
         self._budget_spent[sha] += 1
         budget = plans[0].retry_budget
