@@ -174,3 +174,26 @@ def test_a_rerun_beside_an_overridden_job_keeps_its_override(world, hub, hours):
     hub.press("Re-run failed")
     run.play()
     assert shown_soon(world, hub) == GREEN
+
+
+def test_the_push_copy_does_not_pay_where_one_label_displaced_anothers_run(world, hub):
+    on, test = also_on("labeled") | {"push": None}, {"if": "github.actor != 'a-bot'"}
+    configure(hub, {"lint": {}, "test": test}, on=on, group="${{ github.ref }}")
+    pull = hub.open_pull_request()
+    for label in "one", "two":
+        pull.run().begin("lint")
+        with hub.acting("a-bot"):
+            pull.label(label)
+    pull.run().play()
+    pull.run(event="push").play()
+    assert shown_soon(world, hub) == RED
+
+
+def test_a_retarget_before_the_test_was_even_listed_still_needs_it(world, hub):
+    configure(hub, BY_OUTPUT, on=also_on("edited"))
+    hub.push("other", ["b.py"], quiet=True)
+    pull = hub.open_pull_request(base="other")
+    world.tick(1)
+    pull.retarget("main")
+    pull.run().play()
+    assert shown_soon(world, hub) != GREEN

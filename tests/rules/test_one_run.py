@@ -65,6 +65,12 @@ def outcomes(run):
             {"a / x": "failed", "a / y": "owed"},
         ),
         (CALL, "cancelled", {"a / x": "success"}, {"a / x": "passed", "a": "owed"}),
+        (
+            CALL | {"b": NEEDS_A},
+            "cancelled",
+            {"a / x": "success", "b": "success"},
+            {"a / x": "passed", "b": "passed"},
+        ),
         (None, "cancelled", {"a": "success"}, {"a": "passed", "the run": "owed"}),
         # Failed: cancelled by hand, or the run itself.
         (TWO, "cancelled", {"a": "cancelled", "b": "success"}, {"a": "failed", "b": "passed"}),

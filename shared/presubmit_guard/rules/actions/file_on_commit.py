@@ -108,7 +108,8 @@ class FileOnCommit:
                 return [*unskipped, self._untested[name]]
         if missing_run := self.started.unmet(self.path, [PULL_REQUEST]):
             has_passed = any(each.outcome is Outcome.PASSED for each in found)
-            if missing_run.wait is Wait.RESTART or self.started.for_earlier_bases or not has_passed:
+            is_for_a_base = self.started.for_earlier_bases or self.started.lacks_a_run_for_a_base
+            if is_for_a_base or not has_passed:
                 return [*unskipped, missing_run]
         if not found and self.started.unapproved:
             lane = Lane(ACTIONS, self.path, self.started.unapproved[0].event)

@@ -198,8 +198,12 @@ class JudgedRun:
         statuses = {each.status for each in self.results}
         if self.conclusion is Status.CANCELLED and Status.CANCELLED not in statuses:
             # The run was cancelled between two jobs. GitHub lists a called workflow's jobs only as
-            # it reaches them, so any call may be unfinished.
-            places |= {at for at, job in enumerate(self.file.jobs) if job.calls_a_workflow}
+            # it reaches them, so a call may be unfinished unless a job that needs it has begun.
+            begun = (job for each in self.results if each.began for job in self.outlines(each))
+            finished = {at for job in begun for at in job.needs or ()}
+            places |= {
+                at for at, job in enumerate(self.file.jobs) if job.calls_a_workflow
+            } - finished
             if not self.file.jobs:
                 return [Result(name=WHOLE_RUN, status=Status.CANCELLED, why=Why.NEVER_RAN)]
         names = {at: as_listed(self.file.jobs[at].name) for at in sorted(places)}

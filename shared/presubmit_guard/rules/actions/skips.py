@@ -66,8 +66,8 @@ def skipped_for_the_event(runs: Sequence[JudgedRun], earlier: Sequence[JudgedRun
     def is_missed(skip: Result, run: JudgedRun) -> bool:
         chain = (each for each in run.skipped_chain(skip) if _a_push_would_run(each, run))
         before = (e for e in earlier if may_be_skipped_for_its_event(skip, run, e.run.actor))
-        would_run = any(_all_skip(own, each) for each in chain) or not _all_skip([*before], skip)
-        return would_run and _all_skip(own, skip)
+        was_wanted = not all(_has_skipped(each, skip) for each in before)
+        return (was_wanted or any(_all_skip(own, each) for each in chain)) and _all_skip(own, skip)
 
     return {skip.name for run in own for skip in _skips(run) if is_missed(skip, run)}
 
@@ -90,6 +90,10 @@ def _skips(run: JudgedRun) -> list[Result]:
 def _all_skip(runs: Sequence[JudgedRun], skip: Result) -> bool:
     same = (each for run in runs for each in run.results_at(run.places.of(skip.name)))
     return all(each.outcome is Outcome.SKIPPED for each in same)
+
+
+def _has_skipped(run: JudgedRun, skip: Result) -> bool:
+    return bool(run.results_at(run.places.of(skip.name))) and _all_skip([run], skip)
 
 
 def _a_push_would_run(skip: Result, run: JudgedRun) -> bool:

@@ -30,7 +30,7 @@ class Workflow:
         self._stand_ins = () if has_had_two_bases else runs
         self._ready_at = ready_at
         self._displaced_by_other_lanes = [
-            run for run in runs if run.displaced_by and not any(_replaced(e, run) for e in runs)
+            run for run in runs if run.displaced_by and not _is_replaced_in_its_lane(run, runs)
         ]
 
     def stands(self, run: JudgedRun, result: Result, skip_clears: bool) -> bool:
@@ -129,11 +129,12 @@ def results_for(name: str, run: JudgedRun) -> Sequence[Result]:
     return [each for each in found if not each.began]
 
 
-def _replaced(other: JudgedRun, run: JudgedRun) -> bool:
-    """Whether `other` displaced the run, is of its lane, and was not cancelled in turn."""
-    is_of_its_lane = other.run.event == run.run.event
-    has_survived = other.conclusion is not Status.CANCELLED
-    return other.run.id in run.displaced_by and is_of_its_lane and has_survived
+def _is_replaced_in_its_lane(run: JudgedRun, runs: Sequence[JudgedRun]) -> bool:
+    """A run of its own lane displaced it, and that one or a later one was not cancelled in turn."""
+    lane = [each for each in runs if each.run.event == run.run.event]
+    displacing = [each.run.id for each in lane if each.run.id in run.displaced_by]
+    survivors = (each.run.id for each in lane if each.conclusion is not Status.CANCELLED)
+    return bool(displacing) and any(id >= min(displacing) for id in survivors)
 
 
 def _all_ran(results: Sequence[Result]) -> bool:
