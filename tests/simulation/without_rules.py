@@ -16,7 +16,7 @@ from presubmit_guard.rules.model.note import Why
 from presubmit_guard.rules.model.progress import JobProgress, JobState
 from presubmit_guard.rules.model.standing import Outcome, Wait
 from presubmit_guard.rules.model.status import Status
-from presubmit_guard.rules.verdict import discovered, one_job, reported
+from presubmit_guard.rules.verdict import discovered, one_job, reported, stages
 from presubmit_guard.rules.verdict.repeats import Repeat
 
 
@@ -66,6 +66,10 @@ def _always_owe_unlisted_jobs(patch):
 
 def _is_cancelled_beside(_, run, other):
     return run.conclusion is Status.CANCELLED and other.id != run.run.id
+
+
+def _is_awaited(_, job, *args):
+    return job.state is JobState.AWAITED
 
 
 def _every_other_run(_, file, run, result):
@@ -170,6 +174,7 @@ WITHOUT = {
     # A file's runs together.
     "rule 1": giving(standings, "is_open", False),
     "rule 1, for an unapproved run": giving(file_on_commit, "_is_unapproved", False),
+    "rule 1, for a failure": altering(stages, "holds_up_a_failure", _is_awaited),
     "rule 2": giving(workflow, "clears", True),
     "rule 2, for a later pass": giving(workflow, "clears", False),
     "rule 2, for a skip": altering(workflow, "clears", _skips_later),
