@@ -197,3 +197,17 @@ def test_a_retarget_before_the_test_was_even_listed_still_needs_it(world, hub):
     pull.retarget("main")
     pull.run().play()
     assert shown_soon(world, hub) != GREEN
+
+
+@pytest.mark.parametrize("file", [one_line_plan, lambda **more: plan("ci / test", **more)])
+def test_two_runs_for_one_base_do_not_stand_in_for_anothers_unapproved_run(world, hub, file):
+    configure(hub, ["test"], file(branches=["other"]), also_on("labeled"))
+    hub.push("other", ["b.py"], quiet=True)
+    pull = hub.open_pull_request(owner="stranger")
+    pull.run().play()
+    hub.actions.forks_need_approval = True
+    hub.open_pull_request(owner="stranger", base="other")
+    hub.actions.forks_need_approval = False
+    pull.label()
+    pull.run().play()
+    assert shown_soon(world, hub) != GREEN

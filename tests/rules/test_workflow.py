@@ -190,4 +190,6 @@ def test_whether_a_run_from_minute_5_counts(pulls, counts, two_bases):
 )
 def test_a_workflow_needs_a_run_for_each_base_that_starts_it(second, created, expected):
     runs = [run_of(1, None, at=minute) for minute in created]
-    assert Scope([pull(7, "main", 0), second], Plan()).lacks_a_run_for_a_base("", runs) is expected
+    assert (
+        Scope([pull(7, "main", 0), second], Plan()).lacks_a_run_for_a_base("", runs, []) is expected
+    )

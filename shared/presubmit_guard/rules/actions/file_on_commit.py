@@ -43,11 +43,12 @@ class FileOnCommit:
 
         for_the_merge = [run for run in runs if scope.is_for_the_merge(run)]
         approved = [run for run in for_the_merge if not _is_unapproved(run, jobs[run.id])]
+        unapproved = [run for run in for_the_merge if scope.counts(run) and run not in approved]
         self.started = Started(
             counting=[run for run in approved if scope.counts(run)],
-            unapproved=[run for run in for_the_merge if scope.counts(run) and run not in approved],
+            unapproved=unapproved,
             for_earlier_bases=[run for run in approved if not scope.counts(run)],
-            lacks_a_run_for_a_base=scope.lacks_a_run_for_a_base(self.path, approved),
+            lacks_a_run_for_a_base=scope.lacks_a_run_for_a_base(self.path, approved, unapproved),
         )
         expected = [
             (each, guard.pull(discovery.pr))

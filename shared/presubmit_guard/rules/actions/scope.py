@@ -73,10 +73,15 @@ class Scope:
     def is_for_an_earlier_base(self, run: Run) -> bool:
         return run.event in USE_BASE_FILE and run.created < self._since
 
-    def lacks_a_run_for_a_base(self, path: str, runs: Iterable[Run]) -> bool:
+    def lacks_a_run_for_a_base(
+        self, path: str, runs: Iterable[Run], unapproved: Iterable[Run]
+    ) -> bool:
         """Whether a base may lack its own run of this workflow. For example, pull requests into
-        `main` and `release` both start it, and there is only one run."""
+        `main` and `release` both start it, and there is only one run, or one awaits approval."""
         created = sorted(each.created for each in runs if each.event == PULL_REQUEST)
+        has_two_now = sum(each.is_current for each in self._periods) > 1
+        if has_two_now and any(each.event == PULL_REQUEST for each in unapproved):
+            return True
         for period in sorted(self._periods, key=lambda each: -each.since):
             if self.has_had_two_bases and (period.starts is None or path in period.starts):
                 if own := [time for time in created if period.since <= time <= period.until]:
