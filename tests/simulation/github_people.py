@@ -193,6 +193,10 @@ class People:
     def rerun(self):
         if ended := [run for run in self._hub.actions.runs.values() if run.has_ended]:
             run = self._rng.choice(ended)
+            in_its_way = self._hub.actions.others_in_group(run)
+            of_other_heads = (each for each in in_its_way if each.trigger.sha != run.trigger.sha)
+            if any(map(self._would_look_displaced, of_other_heads)):
+                return
             self._truth.records[run.id].was_touched = True
             one = [partial(run.rerun_job, leg) for leg in run.jobs if leg in run.graph.tasks]
             self._rng.choice([run.rerun, run.rerun_failed, *one[:2]])()

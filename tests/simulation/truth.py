@@ -100,11 +100,14 @@ def tree_of(trigger):
 
 
 class Truth:
-    def __init__(self, seed, repository, changes_site, is_hard):
+    def __init__(self, seed, repository, changes_site, has_flaws):
+        """Without `has_flaws`, most seeds have no broken job."""
         self._hub, self._clock, self._rng = seed.hub, seed.scheduler, seed.dice("jobs")
         self._repository, self._changes_site = repository, changes_site
         rng = self._rng
-        self.flaws = [self._flaw() for _ in range(rng.choice([1, 1, 2] if is_hard else [0, 0, 1]))]
+        self.flaws = [
+            self._flaw() for _ in range(rng.choice([1, 1, 2] if has_flaws else [0, 0, 1]))
+        ]
         self.flake_rate = rng.choice([0, 0, 0.1, 0.25])
         self.mended = set()  # The commits of later pushes.
         self.records = {}  # By run id.
