@@ -211,3 +211,23 @@ def test_two_runs_for_one_base_do_not_stand_in_for_anothers_unapproved_run(world
     pull.label()
     pull.run().play()
     assert shown_soon(world, hub) != GREEN
+
+
+@pytest.mark.parametrize("then", ["two labels", "a stranger's pull request"])
+def test_nothing_but_a_real_start_lifts_the_wait_after_a_retarget(world, hub, then):
+    jobs = {"test": {"if": "github.actor != 'a-bot'"}, "lint": {}}
+    configure(hub, jobs, on=also_on("labeled"), group="${{ github.ref }}")
+    hub.push("other", ["b.py"], quiet=True)
+    pull = hub.open_pull_request(base="other")
+    pull.run().play()
+    world.tick(1)
+    pull.retarget("main")
+    with hub.acting("a-bot"):
+        for label in "ab" if then == "two labels" else "a":
+            pull.label(label)
+    pull.run().play()
+    if then != "two labels":
+        hub.actions.forks_need_approval = True
+        hub.push("copy", to=pull.sha, owner="stranger")
+        hub.open_pull_request(branch="copy", owner="stranger")
+    assert shown_soon(world, hub) != GREEN

@@ -28,6 +28,7 @@ def outcomes(run):
         (TWO, None, {"a": "running", "b": "queued"}, {"a": "running", "b": "running"}),
         (TWO, "success", {"a": "running", "b": "success"}, {"a": "passed", "b": "passed"}),
         (TWO, "failure", {"a": "running", "b": "success"}, {"a": "failed", "b": "passed"}),
+        (SUMMARY, None, {"a": "running", "b": "failure"}, {"a": "running", "b": "running"}),
         # Passed, also with `continue-on-error`.
         (CHAIN, "success", {"a": "failure", "b": "skipped"}, {"a": "passed", "b": "skipped"}),
         (

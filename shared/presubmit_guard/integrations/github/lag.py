@@ -36,7 +36,7 @@ def is_whole(run: Run, jobs: Sequence[RunJob], file: Outline, asked: int) -> boo
     if not may_lag(attempt.updated, asked):
         return True
     is_short = attempt.updated - attempt.started <= _TOO_SHORT_FOR_A_JOB_MS
-    is_stopped = is_short and attempt.conclusion is not Status.SUCCEEDED
+    is_stopped = is_short and attempt.conclusion is Status.CANCELLED
     if not jobs and (is_stopped or attempt.conclusion is Status.INFRA_FAILURE):
         return True  # It was displaced at once, or could not start.
     places = Places(file)

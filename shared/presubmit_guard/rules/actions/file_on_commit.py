@@ -70,14 +70,14 @@ class FileOnCommit:
             )
 
         self.runs = [judged(run) for run in self.started.counting]
-        before = self.started.for_earlier_bases if scope.is_just_retargeted else ()
+        before = self.started.for_earlier_bases if scope.is_just_retargeted or unapproved else ()
         self._before_a_retarget = [judged(run) for run in before]
         if any(each.restarted_by for each, _ in expected):
             tried = [each.run for each in self.runs if not has_skipped_everything(each)]
             self.started = replace(self.started, counting=tried)
         ready_at = max((p.ready_at for each, p in expected if p and each.on_ready), default=0)
-        workflow = Workflow(self.runs, scope.has_had_two_bases, ready_at)
-        self.standings = Standings(workflow, self.rule_of, self.has_entry, scope)
+        self._workflow = Workflow(self.runs, scope.has_had_two_bases, ready_at)
+        self.standings = Standings(self._workflow, self.rule_of, self.has_entry, scope)
         self._is_a_draft = any(each.live and each.draft for each in guard.proposals)
 
     def has_entry(self, job: str) -> bool:
@@ -143,7 +143,13 @@ class FileOnCommit:
             ready = awaiting(Wait.PERSON, Why.DRAFT)
         else:
             ready = awaiting(Wait.RESTART, Why.DRAFT_SKIPPED_A_JOB)
-        return found | dict.fromkeys(sorted(skipped_as_a_draft(self.runs)), ready)
+        found |= dict.fromkeys(sorted(skipped_as_a_draft(self.runs)), ready)
+        return {job: each for job, each in found.items() if not self._is_owed(job)}
+
+    def _is_owed(self, job: str) -> bool:
+        """Then it fails at once, and a re-run can mend it."""
+        own = ((run, each) for run in self.runs for each in run.results_at(run.places.of(job)))
+        return any(self._workflow.stands(run, each, skip_clears=False) for run, each in own)
 
 
 def workflow_rule(name: str, allow_failure: bool = False) -> JobRule:

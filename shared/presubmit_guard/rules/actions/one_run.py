@@ -160,7 +160,7 @@ class JudgedRun:
         status, outlines = job.status, self.outlines(job)
         if self.is_ruled_out(job):
             return Outcome.SKIPPED, None
-        if not status.is_final:
+        if not status.is_final or self._is_ahead_of_its_needs(job):
             return Outcome.RUNNING, None
         if status.always_passes or self._is_forgiven(job):
             return Outcome.PASSED, None
@@ -179,6 +179,12 @@ class JudgedRun:
         if not job.began:
             return Outcome.OWED, Why.BLOCKED if job.blockers else Why.NEVER_RAN
         return Outcome.FAILED, None  # It was cancelled by hand.
+
+    def _is_ahead_of_its_needs(self, job: Result) -> bool:
+        """A summary job has ended, but we have not yet heard how a job that it needs did."""
+        summaries = (each for each in self.outlines(job) if each.is_summary)
+        needs = frozenset(at for each in summaries for at in each.needs or ())
+        return bool(needs) and any(e.places & needs and not e.status.is_final for e in self.results)
 
     def _echoed_by(self, job: Result) -> list[Result]:
         """What a summary job stands for: the jobs it needs that failed or are owed. If it passed it

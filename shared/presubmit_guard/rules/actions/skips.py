@@ -50,12 +50,12 @@ def skipped_as_a_draft(runs: Sequence[JudgedRun]) -> set[str]:
         skip.name
         for run in (own if all(each.may_be_of_a_draft for each in own) else ())
         for skip in _skips(run)
-        if any(job.follows_draft for job in _chain_in_file(skip, run)) and _all_skip(runs, skip)
+        if any(job.follows_draft for job in _chain_in_file(skip, run)) and _none_ran(runs, skip)
     }
 
 
 def skipped_for_the_event(runs: Sequence[JudgedRun], earlier: Sequence[JudgedRun]) -> set[str]:
-    """The jobs that every run has skipped, though a push would run them.
+    """The jobs that a run has skipped and none has run, though a push would run them.
 
     The `if` may show that: the only run was a label's, and the job has `action != 'labeled'`. Or
     the job follows the event, and an `earlier` run did not skip it. Those are the runs from before
@@ -67,7 +67,7 @@ def skipped_for_the_event(runs: Sequence[JudgedRun], earlier: Sequence[JudgedRun
         chain = (each for each in run.skipped_chain(skip) if _a_push_would_run(each, run))
         before = (e for e in earlier if may_be_skipped_for_its_event(skip, run, e.run.actor))
         was_wanted = not all(_has_skipped(each, skip) for each in before)
-        return (was_wanted or any(_all_skip(own, each) for each in chain)) and _all_skip(own, skip)
+        return (was_wanted or any(_none_ran(own, each) for each in chain)) and _none_ran(own, skip)
 
     return {skip.name for run in own for skip in _skips(run) if is_missed(skip, run)}
 
@@ -87,13 +87,13 @@ def _skips(run: JudgedRun) -> list[Result]:
     return [each for each in skips if each.places and not run.is_ruled_out(each)]
 
 
-def _all_skip(runs: Sequence[JudgedRun], skip: Result) -> bool:
+def _none_ran(runs: Sequence[JudgedRun], skip: Result) -> bool:
     same = (each for run in runs for each in run.results_at(run.places.of(skip.name)))
-    return all(each.outcome is Outcome.SKIPPED for each in same)
+    return all(each.outcome in (Outcome.SKIPPED, Outcome.OWED) for each in same)
 
 
 def _has_skipped(run: JudgedRun, skip: Result) -> bool:
-    return bool(run.results_at(run.places.of(skip.name))) and _all_skip([run], skip)
+    return {each.outcome for each in run.results_at(run.places.of(skip.name))} == {Outcome.SKIPPED}
 
 
 def _a_push_would_run(skip: Result, run: JudgedRun) -> bool:

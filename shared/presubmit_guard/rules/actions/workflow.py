@@ -29,9 +29,6 @@ class Workflow:
         # With two bases, no other run can clear or pay.
         self._stand_ins = () if has_had_two_bases else runs
         self._ready_at = ready_at
-        self._displaced_by_other_lanes = [
-            run for run in runs if run.displaced_by and not _is_replaced_in_its_lane(run, runs)
-        ]
 
     def stands(self, run: JudgedRun, result: Result, skip_clears: bool) -> bool:
         """Whether this is a failure that nothing has cleared, or is owed and has not been paid."""
@@ -47,10 +44,13 @@ class Workflow:
         )
 
     def runs_that_could_make_up(self, run: JudgedRun, result: Result) -> list[JudgedRun]:
-        """The other runs that could make up for this result."""
-        any_lane = result.outcome is Outcome.OWED and run in self._displaced_by_other_lanes
-        others = (each for each in self._stand_ins if each is not run)
-        return [each for each in others if any_lane or each.run.event == run.run.event]
+        """Those of its lane. If only other lanes' runs displaced it, any lane may pay."""
+        others = [each for each in self._stand_ins if each is not run]
+        lane = [each for each in others if each.run.event == run.run.event]
+        is_displaced = result.outcome is Outcome.OWED and run.displaced_by
+        return (
+            others if is_displaced and run.displaced_by.isdisjoint(e.run.id for e in lane) else lane
+        )
 
 
 def is_open(run: JudgedRun, counts: Callable[[str], bool]) -> bool:
@@ -127,14 +127,6 @@ def results_for(name: str, run: JudgedRun) -> Sequence[Result]:
         found = [e for e in never_began if Pattern(OutlinedJob(e.name)).fits(name)]
         found = found or ([] if run.file.jobs else run.by_name.get(WHOLE_RUN, []))
     return [each for each in found if not each.began]
-
-
-def _is_replaced_in_its_lane(run: JudgedRun, runs: Sequence[JudgedRun]) -> bool:
-    """A run of its own lane displaced it, and that one or a later one was not cancelled in turn."""
-    lane = [each for each in runs if each.run.event == run.run.event]
-    displacing = [each.run.id for each in lane if each.run.id in run.displaced_by]
-    survivors = (each.run.id for each in lane if each.conclusion is not Status.CANCELLED)
-    return bool(displacing) and any(id >= min(displacing) for id in survivors)
 
 
 def _all_ran(results: Sequence[Result]) -> bool:
