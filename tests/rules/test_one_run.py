@@ -1,6 +1,7 @@
 """Step 2 of the judge: the outcome of each job of one run."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.rules.runs import file_of, judged, run_of
 
@@ -116,6 +117,14 @@ def test_whether_a_job_that_was_cancelled_at_minute_10_was_displaced(job, group,
     run = run_of(1, "cancelled", until=10)
     found = judged(file_of({"a": job}, group), run, {"a": "cancelled"}, [run, other])
     assert outcomes(found) == {"a": expected}
+
+
+def test_a_later_rerun_of_a_run_that_had_ended_displaced_nothing():
+    run, ended = run_of(1, "cancelled", until=10), run_of(2, "success", at=6, until=9)
+    other = ended.merged(run_of(2, None, at=11, attempt=2))
+    other = replace(other, created=ended.created)
+    found = judged(file_of(["a"]), run, {"a": "cancelled"}, [run, other])
+    assert outcomes(found) == {"a": "failed"}
 
 
 @pytest.mark.parametrize(("is_expected", "expected"), [(True, {"a": "owed"}), (False, {})])

@@ -20,3 +20,8 @@ def test_the_promises_hold(kind):
 def test_a_seed_gives_one_trace(seed):
     first, other = simulate(seed), simulate(seed + 3)
     assert simulate(seed) == first != other
+
+
+@pytest.mark.parametrize("seed", [18839, 22919, 30272, 40852])
+def test_a_seed_that_found_a_race_with_githubs_api_is_clean(seed):
+    assert (outcome := simulate(seed)).violation is None, describe(seed, outcome)

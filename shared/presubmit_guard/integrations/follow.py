@@ -16,7 +16,7 @@ from presubmit_guard.gate.reconcile import Reconciler
 from presubmit_guard.gate.wakeups import FollowUps, Wakeups
 from presubmit_guard.integrations.system import FollowedSystem, SystemFailed
 from presubmit_guard.rules.model.commit import Commit
-from presubmit_guard.rules.model.guard import Following, PresubmitGuard
+from presubmit_guard.rules.model.guard import Following, PresubmitGuard, Verdict
 from presubmit_guard.storage.guards import Guards
 from presubmit_guard.storage.store import Versioned
 
@@ -78,6 +78,8 @@ class Follower:
             publish_at = attempt(publish)  # A green that is no longer true must not await the poll.
             began, doubts = self._clock.now_ms(), _following(stored.value).doubts
             again.append(failed := attempt(partial(self._system.poll, stored.value)))
+            if stored.value.verdict is Verdict.PASSED:  # What the poll found may undo the pass.
+                stored = self._reconciler.update_presubmit_guard(commit)
             self._amend(stored, partial(_polled, began, None if failed else doubts))
             stored = self._reconciler.update_presubmit_guard(commit)
         seen = _following(stored.value).news

@@ -47,9 +47,9 @@ def is_whole(run: Run, jobs: Sequence[RunJob], file: Outline, asked: int) -> boo
     return lists_every_job and has_enough and explains_its_end
 
 
-def is_behind(found: Proposal, known: Proposal | None) -> bool:
+def is_behind(found: Proposal, known: Proposal) -> bool:
     """Whether this answer about a pull request is older than one that we already have."""
-    return bool(known and found.updated < known.updated and may_lag(known.updated, found.asked))
+    return found.updated < known.updated and may_lag(known.updated, found.asked)
 
 
 def as_queued(found: Proposal, known: Proposal | None) -> Proposal:
@@ -87,6 +87,8 @@ def dated(
 
     based_at, ready_at = missing(retargets, events.base_changed), missing(readies, events.ready)
     restarted = notice.time if notice and notice.action in ("reopened", "synchronize") else 0
+    if known and known.closed and found.live:
+        restarted = found.updated
     return replace(
         found,
         based_at=based_at or events.retargeted_by_hand,

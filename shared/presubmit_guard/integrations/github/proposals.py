@@ -106,13 +106,16 @@ class Proposals:
         notice: ProposalChanged | None = None,
     ) -> PresubmitGuard:
         proposals, files = [], {}
-        for each in (p for p in found if not lag.is_behind(p, known.get(p.id))):
+        for each in found:
             old, is_to_plan = known.get(each.id), each in to_plan
-            if (
-                each.pr
-                and each.pr in survey.pulls
-                and (is_to_plan or (old and old.unconfirmed_until))
-            ):
+            if old and lag.is_behind(each, old):
+                each, is_to_plan = old, False
+            # A webhook's word counts even where the answer lags. And one may have been lost.
+            has_changed = (
+                notice.live if notice else old and each.live and each.updated > old.updated
+            )
+            is_to_date = is_to_plan or has_changed or (old and old.unconfirmed_until)
+            if each.pr and each.pr in survey.pulls and is_to_date:
                 each = lag.dated(each, survey.events(each.pr), old, notice)
             if is_to_plan:
                 files[origin_of(each)], starts = self._planner.origin(survey, each, notice)

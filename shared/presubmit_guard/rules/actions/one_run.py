@@ -119,8 +119,9 @@ class JudgedRun:
         stopped = [each for each in self.results if each.status is Status.CANCELLED]
         ends = (each.listed.ended for each in stopped if each.listed)
         cancelled = min(filter(None, ends), default=self.run.latest.updated)
-        was_open = other.latest.phase < Phase.ENDED or other.latest.updated >= cancelled
-        ages = cancelled - other.created, cancelled - other.latest.started
+        then = next((a for a in other.attempts[::-1] if a.started <= cancelled), other.attempts[0])
+        was_open = then.phase < Phase.ENDED or then.updated >= cancelled
+        ages = cancelled - other.created, cancelled - then.started
         # If a job's `timeout-minutes` is unknown, its cancellation may be a timeout. So the other
         # run must then have started within the last minute, not the last five.
         is_timed = all(j.timeout_ms for e in stopped if e.began for j in self.outlines(e))
