@@ -52,6 +52,20 @@ def is_behind(found: Proposal, known: Proposal) -> bool:
     return found.updated < known.updated and may_lag(known.updated, found.asked)
 
 
+def unseen(notice: ProposalChanged, asked: int) -> Proposal:
+    """A pull request that the API does not have yet, with the times that its webhook gives."""
+    based_at = notice.time if notice.action == "edited" else 0
+    ready_at = notice.time if notice.action == "ready_for_review" else 0
+    return Proposal(
+        pr=notice.pr,
+        base=notice.base,
+        live=False,
+        based_at=based_at,
+        ready_at=ready_at,
+        unconfirmed_until=asked + limits.LAG_MS if based_at or ready_at else None,
+    )
+
+
 def as_queued(found: Proposal, known: Proposal | None) -> Proposal:
     """A merge group that has just been made is live, even if its branch cannot be found yet."""
     opened = min(found.opened, known.opened) if known else found.opened

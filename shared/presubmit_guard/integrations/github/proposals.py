@@ -62,8 +62,7 @@ class Proposals:
             moved = [found] if notice.live else [found, *_moved_with(found, known.values())]
             self._store(survey, known, moved, to_plan, is_surprise, notice)
         elif notice.pr:  # The API has yet to hear of a new pull request.
-            unseen = Proposal(pr=notice.pr, base=notice.base, live=False)
-            self._store(survey, known, [unseen], [], is_surprise=True)
+            self._store(survey, known, [lag.unseen(notice, survey.asked)], [], is_surprise=True)
 
     def refresh(
         self, survey: Survey, guard: PresubmitGuard | None, runs: Iterable[WorkflowRun] = ()

@@ -59,8 +59,8 @@ def is_open(run: JudgedRun, counts: Callable[[str], bool]) -> bool:
     We stop waiting for an unfinished run once it lists all of its jobs, and those that count ended
     two minutes ago.
     """
-    if run.run.latest.phase is Phase.SEALED:
-        return False
+    if run.run.latest.phase >= Phase.ENDED:  # Its conclusion counts once its jobs are all stored.
+        return run.run.latest.phase is Phase.ENDED
     if run.unlisted or not run.file.jobs:
         return True
     last_change = run.run.latest.started
