@@ -22,6 +22,8 @@ def test_a_seed_gives_one_trace(seed):
     assert simulate(seed) == first != other
 
 
-@pytest.mark.parametrize("seed", [10193, 18839, 22919, 30272, 40852, 201986, 218579, 222967])
-def test_a_seed_that_found_a_race_with_githubs_api_is_clean(seed):
+@pytest.mark.parametrize(
+    "seed", [10193, 18839, 22919, 30272, 40852, 201986, 218579, 222967, 226655, 233030]
+)
+def test_a_seed_that_found_a_fault_is_clean(seed):
     assert (outcome := simulate(seed)).violation is None, describe(seed, outcome)

@@ -41,9 +41,9 @@ class FileOnCommit:
         self.discoveries = [each for each in guard.plan.discoveries if each.selects(self.path)]
         self._options = [each.options for each in self.discoveries] or [guard.plan.options]
 
-        for_the_merge = [run for run in runs if scope.is_for_the_merge(run)]
-        approved = [run for run in for_the_merge if not _is_unapproved(run, jobs[run.id])]
-        unapproved = [run for run in for_the_merge if scope.counts(run) and run not in approved]
+        begun = [run for run in runs if not _is_unapproved(run, jobs[run.id])]
+        approved = [run for run in begun if scope.is_for_the_merge(run)]
+        unapproved = [run for run in runs if scope.counts(run) and run not in begun]
         self.started = Started(
             counting=[run for run in approved if scope.counts(run)],
             unapproved=unapproved,
@@ -64,7 +64,7 @@ class FileOnCommit:
                 jobs[run.id],
                 guard.plan.file_of(run),
                 scope.context_of(run),
-                runs,
+                begun,
                 self._is_expected,
                 scope.may_be_of_a_draft(run),
             )

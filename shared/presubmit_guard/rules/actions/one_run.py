@@ -55,7 +55,7 @@ class JudgedRun:
         is_expected: bool = True,
         may_be_of_a_draft: bool = False,
     ) -> None:
-        """`file` is the one that GitHub used, and `others` are all the runs of that file."""
+        """`file` is the one that GitHub used, and `others` are the runs of that file that began."""
         self.run, self.jobs, self.file, self.context = run, jobs, file, context
         self.may_be_of_a_draft = may_be_of_a_draft
         self.places = Places(file)
@@ -71,7 +71,8 @@ class JudgedRun:
             each.has_timed_out = self._has_timed_out(each)
         listed = {at for each in self.results for at in each.places}
         self.unlisted = [at for at in range(len(file.jobs)) if at not in listed]
-        self.displaced_by = {each.id for each in others if self._is_displaced_by(each)}
+        # The id and the event of each run that may have displaced it.
+        self.displaced_by = {each.id: each.event for each in others if self._is_displaced_by(each)}
         self._judge(owes_unlisted_jobs=is_expected or not self.displaced_by)
         self._at: dict[frozenset[int], list[Result]] = {}
         self.by_name: dict[str, list[Result]] = {}

@@ -79,8 +79,9 @@ class Scope:
         """Whether a base may lack its own run of this workflow. For example, pull requests into
         `main` and `release` both start it, and there is only one run, or one awaits approval."""
         created = sorted(each.created for each in runs if each.event == PULL_REQUEST)
-        has_two_now = sum(each.is_current for each in self._periods) > 1
-        if has_two_now and any(each.event == PULL_REQUEST for each in unapproved):
+        current = [each.since for each in self._periods if each.is_current]
+        waiting = (each.created for each in unapproved if each.event == PULL_REQUEST)
+        if len(current) > 1 and any(time >= max(current) for time in waiting):
             return True
         for period in sorted(self._periods, key=lambda each: -each.since):
             if self.has_had_two_bases and (period.starts is None or path in period.starts):

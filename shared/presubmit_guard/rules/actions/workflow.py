@@ -45,12 +45,10 @@ class Workflow:
 
     def runs_that_could_make_up(self, run: JudgedRun, result: Result) -> list[JudgedRun]:
         """Those of its lane. If only other lanes' runs displaced it, any lane may pay."""
-        others = [each for each in self._stand_ins if each is not run]
-        lane = [each for each in others if each.run.event == run.run.event]
-        is_displaced = result.outcome is Outcome.OWED and run.displaced_by
-        return (
-            others if is_displaced and run.displaced_by.isdisjoint(e.run.id for e in lane) else lane
-        )
+        events = run.displaced_by.values()
+        any_lane = result.outcome is Outcome.OWED and events and run.run.event not in events
+        others = (each for each in self._stand_ins if each is not run)
+        return [each for each in others if any_lane or each.run.event == run.run.event]
 
 
 def is_open(run: JudgedRun, counts: Callable[[str], bool]) -> bool:
