@@ -23,7 +23,7 @@ def test_a_seed_gives_one_trace(seed):
 
 
 @pytest.mark.parametrize(
-    "seed", [10193, 18839, 22919, 30272, 40852, 201986, 218579, 222967, 226655, 233030]
+    "seed", [10193, 18839, 22919, 30272, 40852, 201986, 218579, 222967, 226655, 233030, 255673]
 )
 def test_a_seed_that_found_a_fault_is_clean(seed):
     assert (outcome := simulate(seed)).violation is None, describe(seed, outcome)

@@ -53,13 +53,15 @@ def is_behind(found: Proposal, known: Proposal) -> bool:
 
 
 def unseen(notice: ProposalChanged, asked: int) -> Proposal:
-    """A pull request that the API does not have yet, with the times that its webhook gives."""
+    """A pull request that the API does not have yet, as its webhook has it."""
     based_at = notice.time if notice.action == "edited" else 0
     ready_at = notice.time if notice.action == "ready_for_review" else 0
     return Proposal(
         pr=notice.pr,
         base=notice.base,
         live=False,
+        draft=bool(notice.draft),
+        updated=notice.time,
         based_at=based_at,
         ready_at=ready_at,
         unconfirmed_until=asked + limits.LAG_MS if based_at or ready_at else None,
@@ -81,8 +83,8 @@ def dated(
     lack a change that has certainly happened, the time is taken from the word of that change."""
     # Each is a time by which the change had not been made, and one by which it had.
     retargets, readies = [], []
-    if known and known.head and known.updated <= found.updated:
-        if (known.stacked_on or known.base) != (found.stacked_on or found.base):
+    if known and known.updated <= found.updated:
+        if known.head and (known.stacked_on or known.base) != (found.stacked_on or found.base):
             retargets.append((known.updated, found.updated))
         if known.draft and not found.draft:
             readies.append((known.updated, found.updated))

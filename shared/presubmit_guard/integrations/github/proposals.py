@@ -91,7 +91,8 @@ class Proposals:
         if guard and is_passing and not guard.is_confirmed:
             # Retargeted and then closed, it must not keep a pass under its earlier base's plan.
             last = [found[each.id] for each in in_force(guard.proposals)]
-            to_plan += (p for p in last if not p.live and origin_of(p) not in guard.origins)
+            told = (p for p in last if not p.pr or p.pr in survey.pulls)  # Not one that gave 404.
+            to_plan += (p for p in told if not p.live and origin_of(p) not in guard.origins)
         is_surprise = any(not each.live for each in changed)
         return self._store(survey, known, list(found.values()), to_plan, is_surprise)
 
