@@ -79,9 +79,10 @@ def as_queued(found: Proposal, known: Proposal | None) -> Proposal:
 def dated(
     found: Proposal, events: PullEvents, known: Proposal | None, notice: ProposalChanged | None
 ) -> Proposal:
-    """A pull request with the times of its last retarget and its last "ready". Where its events
-    lack a change that has certainly happened, the time is taken from the word of that change."""
-    # Each is a time by which the change had not been made, and one by which it had.
+    """A pull request with the times of its last retarget and its last "ready". GitHub's list of
+    its events may lack one that a webhook or a changed state proves. The time then comes from that.
+    """
+    # Each is a pair of times, and the change happened between the two.
     retargets, readies = [], []
     if known and known.updated <= found.updated:
         if known.head and (known.stacked_on or known.base) != (found.stacked_on or found.base):

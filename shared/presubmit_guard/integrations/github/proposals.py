@@ -110,12 +110,13 @@ class Proposals:
             old, is_to_plan = known.get(each.id), each in to_plan
             if old and lag.is_behind(each, old):
                 each, is_to_plan = old, False
-            # A webhook's word counts even where the answer lags. And one may have been lost.
+            # Look up when it was last retargeted, marked ready or reopened: after a webhook, even
+            # if the API is behind it, and after a change whose webhook may have been lost.
             has_changed = (
                 notice.live if notice else old and each.live and each.updated > old.updated
             )
-            is_to_date = is_to_plan or has_changed or (old and old.unconfirmed_until)
-            if each.pr and each.pr in survey.pulls and is_to_date:
+            needs_its_times = is_to_plan or has_changed or (old and old.unconfirmed_until)
+            if each.pr and each.pr in survey.pulls and needs_its_times:
                 each = lag.dated(each, survey.events(each.pr), old, notice)
             if is_to_plan:
                 files[origin_of(each)], starts = self._planner.origin(survey, each, notice)

@@ -70,9 +70,11 @@ class FileOnCommit:
             )
 
         self.runs = [judged(run) for run in self.started.counting]
+        # A run that awaits approval has tested nothing, so the wait after a retarget goes on.
         before = self.started.for_earlier_bases if scope.is_just_retargeted or unapproved else ()
         self._before_a_retarget = [judged(run) for run in before]
         if any(each.restarted_by for each, _ in expected):
+            # It failed before the last push. A run that an unrelated label started is no new try.
             tried = [each.run for each in self.runs if not has_skipped_everything(each)]
             self.started = replace(self.started, counting=tried)
         ready_at = max((p.ready_at for each, p in expected if p and each.on_ready), default=0)
@@ -121,8 +123,7 @@ class FileOnCommit:
         """How the runs list a named job and, if it is a summary, the required jobs it needs."""
         for run in self.runs:
             for result in results_for(job, run):
-                summaries = (each for each in run.outlines(result) if each.is_summary)
-                needed = run.results_at(frozenset(at for s in summaries for at in s.needs or ()))
+                needed = run.summed_up_by(result)
                 yield result.name
                 yield from (e.name for e in needed if not self.rule_of(e.name).allow_failure)
 
@@ -147,7 +148,8 @@ class FileOnCommit:
         return {job: each for job, each in found.items() if not self._is_owed(job)}
 
     def _is_owed(self, job: str) -> bool:
-        """Then it fails at once, and a re-run can mend it."""
+        """Whether some run still owes the job, as one that a label displaced does. Such a job needs
+        no new run: it fails at once, and re-running the run that owes it will test it."""
         own = ((run, each) for run in self.runs for each in run.results_at(run.places.of(job)))
         return any(self._workflow.stands(run, each, skip_clears=False) for run, each in own)
 

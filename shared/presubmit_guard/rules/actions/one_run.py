@@ -73,14 +73,23 @@ class JudgedRun:
         self.unlisted = [at for at in range(len(file.jobs)) if at not in listed]
         # The id and the event of each run that may have displaced it.
         self.displaced_by = {each.id: each.event for each in others if self._is_displaced_by(each)}
-        self._judge(owes_unlisted_jobs=is_expected or not self.displaced_by)
         self._at: dict[frozenset[int], list[Result]] = {}
+        self._judge(owes_unlisted_jobs=is_expected or not self.displaced_by)
         self.by_name: dict[str, list[Result]] = {}
         for each in self.results:
             self.by_name.setdefault(each.name, []).append(each)
 
     def outlines(self, result: Result) -> list[OutlinedJob]:
         return [self.file.jobs[at] for at in result.places] or [UNKNOWN_JOB]
+
+    def needs_of(self, result: Result) -> frozenset[int]:
+        """The places of the jobs that it is known to need, directly or through others."""
+        return frozenset(at for job in self.outlines(result) for at in job.needs or ())
+
+    def summed_up_by(self, result: Result) -> list[Result]:
+        """The results that a summary job reports on. Empty for any other job."""
+        summaries = (each for each in self.outlines(result) if each.is_summary)
+        return self.results_at(frozenset(at for each in summaries for at in each.needs or ()))
 
     def results_at(self, places: frozenset[int]) -> list[Result]:
         """The results of these jobs of the file: each leg of a matrix, and each job of a call."""
@@ -90,9 +99,8 @@ class JudgedRun:
 
     def skipped_chain(self, skip: Result) -> list[Result]:
         """A skipped job, and the skipped jobs that it needs. The `if` of any may be the reason."""
-        needs = frozenset(at for job in self.outlines(skip) for at in job.needs or ())
-        behind = (each for each in self.results_at(needs) if each.outcome is Outcome.SKIPPED)
-        return [skip, *behind]
+        needed = self.results_at(self.needs_of(skip))
+        return [skip, *(each for each in needed if each.outcome is Outcome.SKIPPED)]
 
     def attempt_of(self, result: Result) -> int:
         """The attempt that gave this result. A partial re-run carries some over."""
@@ -125,8 +133,8 @@ class JudgedRun:
         ages = cancelled - other.created, cancelled - then.started
         # If a job's `timeout-minutes` is unknown, its cancellation may be a timeout. So the other
         # run must then have started within the last minute, not the last five.
-        is_timed = all(j.timeout_ms for e in stopped if e.began for j in self.outlines(e))
-        longest = _DISPLACING_MS if is_timed else _SHORTEST_TIMEOUT_MS
+        are_limits_known = all(j.timeout_ms for e in stopped if e.began for j in self.outlines(e))
+        longest = _DISPLACING_MS if are_limits_known else _SHORTEST_TIMEOUT_MS
         is_new = any(0 <= age <= longest for age in ages)
         return other.id != self.run.id and was_open and is_new
 
@@ -162,7 +170,8 @@ class JudgedRun:
         status, outlines = job.status, self.outlines(job)
         if self.is_ruled_out(job):
             return Outcome.SKIPPED, None
-        if not status.is_final or self._is_ahead_of_its_needs(job):
+        # A summary job's webhook can come before those of the jobs that it needs.
+        if not all(each.status.is_final for each in (job, *self.summed_up_by(job))):
             return Outcome.RUNNING, None
         if status.always_passes or self._is_forgiven(job):
             return Outcome.PASSED, None
@@ -182,20 +191,12 @@ class JudgedRun:
             return Outcome.OWED, Why.BLOCKED if job.blockers else Why.NEVER_RAN
         return Outcome.FAILED, None  # It was cancelled by hand.
 
-    def _is_ahead_of_its_needs(self, job: Result) -> bool:
-        """A summary job has ended, but we have not yet heard how a job that it needs did."""
-        summaries = (each for each in self.outlines(job) if each.is_summary)
-        needs = frozenset(at for each in summaries for at in each.needs or ())
-        return bool(needs) and any(e.places & needs and not e.status.is_final for e in self.results)
-
     def _echoed_by(self, job: Result) -> list[Result]:
         """What a summary job stands for: the jobs it needs that failed or are owed. If it passed it
         has forgiven the failures, but it cannot vouch for a job that never finished."""
-        outlines = self.outlines(job)
-        if not all(each.is_summary for each in outlines):
+        if not all(each.is_summary for each in self.outlines(job)):
             return []
-        needs = {at for each in outlines for at in each.needs or ()}
-        wrong = [e for e in self.results if e.places & needs and e.outcome >= Outcome.OWED]
+        wrong = [each for each in self.summed_up_by(job) if each.outcome >= Outcome.OWED]
         if job.outcome is Outcome.PASSED:
             return [each for each in wrong if not each.status.is_failure]
         return [*job.blockers, *(each for each in wrong if each.status is Status.SKIPPED)]
@@ -207,11 +208,9 @@ class JudgedRun:
         if self.conclusion is Status.CANCELLED and Status.CANCELLED not in statuses:
             # The run was cancelled between two jobs. GitHub lists a called workflow's jobs only as
             # it reaches them, so a call may be unfinished unless a job that needs it has begun.
-            begun = (job for each in self.results if each.began for job in self.outlines(each))
-            finished = {at for job in begun for at in job.needs or ()}
-            places |= {
-                at for at, job in enumerate(self.file.jobs) if job.calls_a_workflow
-            } - finished
+            calls = {at for at, job in enumerate(self.file.jobs) if job.calls_a_workflow}
+            finished = {at for each in self.results if each.began for at in self.needs_of(each)}
+            places |= calls - finished
             if not self.file.jobs:
                 return [Result(name=WHOLE_RUN, status=Status.CANCELLED, why=Why.NEVER_RAN)]
         names = {at: as_listed(self.file.jobs[at].name) for at in sorted(places)}
@@ -229,6 +228,7 @@ class JudgedRun:
         return bool(own) and all(each.name != job.name for each in own)
 
     def is_ruled_out(self, job: Result) -> bool:
+        """It cannot run, like a `deploy` that is only for `push`, and no runner took it."""
         return bool(job.places) and job.places <= self.cannot_run and not job.began
 
     def _is_forgiven(self, job: Result) -> bool:

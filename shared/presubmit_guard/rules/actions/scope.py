@@ -43,7 +43,8 @@ class Scope:
         self._heads = {each.head for each in proposals if each.live}
         self._periods = _periods(proposals, self._pulls)
         self._since = min((each.since for each in self._periods if each.is_current), default=0)
-        # With no push or reopening since, only an event such as a label can have started a run.
+        # Retargeted, and not pushed to or reopened since. So any run for the new base was started
+        # by an event such as a label, and may have skipped its tests for that reason.
         self.is_just_retargeted = all(
             max(p.opened, p.restarted_at) < self._since for p in self._pulls
         )

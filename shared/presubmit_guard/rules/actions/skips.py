@@ -30,17 +30,14 @@ def may_be_skipped_for_its_event(skip: Result, run: JudgedRun, other_actor: str)
 
 def may_depend_on_the_event(result: Result, run: JudgedRun) -> bool:
     """Whether one run of the lane may skip this job while another runs it."""
-    jobs = run.outlines(result)
-    needed = (run.file.jobs[at] for job in jobs for at in job.needs or ())
-    return any(job.follows_event or job.follows_actor for job in (*jobs, *needed))
+    needed = (run.file.jobs[at] for at in run.needs_of(result))
+    return any(job.follows_event or job.follows_actor for job in (*run.outlines(result), *needed))
 
 
 def is_decided_in_a_call(skip: Result, run: JudgedRun) -> bool:
     """It is in a called workflow, or needs one. Those files are not outlined."""
-    jobs = run.outlines(skip)
-    needed = (run.file.jobs[at] for job in jobs for at in job.needs or ())
-    is_inside = any(_is_inside_a_call(skip, job) for job in jobs)
-    return is_inside or any(job.calls_a_workflow for job in needed)
+    is_inside = any(_is_inside_a_call(skip, job) for job in run.outlines(skip))
+    return is_inside or any(run.file.jobs[at].calls_a_workflow for at in run.needs_of(skip))
 
 
 def skipped_as_a_draft(runs: Sequence[JudgedRun]) -> set[str]:
@@ -97,7 +94,7 @@ def _has_skipped(run: JudgedRun, skip: Result) -> bool:
 
 
 def _a_push_would_run(skip: Result, run: JudgedRun) -> bool:
-    """Its `if` is true for any push, and it was not skipped for another job's sake."""
+    """Its `if` is true for any push, and no job that it needs was skipped."""
     [job, *others] = run.outlines(skip)
     if others or not job.follows_event or _is_inside_a_call(skip, job):
         return False
