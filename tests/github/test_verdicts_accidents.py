@@ -110,7 +110,6 @@ def test_another_label_does_not_erase_a_failure_from_before_the_push(world, hub)
     pull.run().play()
     pull.label("e2e")
     pull.run("e2e").play(test="failure")
-    world.tick()  # `check` takes a head that is pushed within seconds of the opening for the first.
     sha = pull.push()
     pull.run().play()
     pull.label("bug")

@@ -106,8 +106,6 @@ class Evidence:
         """The workflows whose last real run failed, on the pull request's earlier heads. The
         service has those heads' guards to go by."""
         head, opened = self._pull.head, epoch_ms(self._pull.created_at) or 0
-        if self.follows_the_push(opened):
-            return set()
         last: dict[str, Status] = {}
         for each in self._runs_up_to(self.pushed, branch=head.ref, per_page=PAGE_SIZE)[::-1]:
             run, source = to_run(each), each.head_repository
