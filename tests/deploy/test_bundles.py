@@ -27,6 +27,7 @@ from tests.doctor.deployment import Report, set_up_as_documented, token
 from tests.support import REPO, ROOT, SHA, eventually, queries
 from tests.support.github import APP_ID, SECRET, key_pair
 from tests.support.github.administered import AdministeredGitHub
+from tests.support.github.credentials import signed
 from tests.support.tokens import bearer
 
 RUNTIME = ROOT / ".tools/runtime"
@@ -209,8 +210,7 @@ def test_a_commit_reaches_its_verdict_and_every_metric_is_emitted(
         assert found.with_("ok") == set(found.checks)
 
         # Now break all that has an alert, so that the error metrics are emitted too.
-        forged = {"X-GitHub-Event": "ping", "X-Hub-Signature-256": "sha256=0"}
-        assert hub.deliver(forged, b"{}").status_code == 401
+        assert hub.deliver(signed("check_run", b"{}"), b"{}").status_code == 400
         monkeypatch.setenv("FIRESTORE_EMULATOR_HOST", emulators[FIRESTORE].address)
         FirestoreStore(PROJECT, "other-name").commit([Write(CURSORS, "aged guards", {}, None)])
         topics.send(names["update"], base64.b64decode(sweep["data"]))

@@ -3,6 +3,8 @@
 import json
 
 import pytest
+from werkzeug import Request
+from werkzeug.test import EnvironBuilder
 
 from presubmit_guard.errors import Unavailable
 from tests.support import SHA
@@ -174,14 +176,23 @@ ELSEWHERE = BODY.replace(b"acme/mono", b"acme/other")
 def test_a_webhook_that_is_not_for_us_stores_nothing(world, hub, caplog, headers, body, status):
     assert hub.deliver(headers, body).status_code == status
     assert world.meter.counts() == {}
-    assert failed_webhooks(caplog) == {400: ["bad_input"], 401: ["unauthenticated"]}.get(status, [])
+    assert logged(caplog, "webhook.failed") == ["bad_input"] * (status == 400)
+    assert logged(caplog, "webhook.refused") == ["unauthenticated"] * (status == 401)
 
 
-def failed_webhooks(caplog):
-    return [each.lines[0]["code"] for each in caplog.records if each.msg == "webhook.failed"]
+def logged(caplog, event):
+    return [each.lines[0]["code"] for each in caplog.records if each.msg == event]
+
+
+@pytest.mark.parametrize(("length", "code"), [(100, "bad_input"), (6_000_000, "too_large")])
+def test_a_body_whose_signature_cannot_be_checked_raises_no_alert(world, caplog, length, code):
+    environ = EnvironBuilder("/api/github/webhook", method="POST", data=b"{").get_environ()
+    world.app.answer(Request(environ | {"CONTENT_LENGTH": str(length)}))
+    assert (logged(caplog, "webhook.refused"), logged(caplog, "webhook.failed")) == ([code], [])
 
 
 def test_the_webhook_is_answered_only_once_it_is_safe(world, hub, caplog):
     world.bus.fail("publish", Unavailable("down"))
     hub.open_pull_request()
-    assert (hub.webhooks.answer.status_code, failed_webhooks(caplog)) == (503, ["unavailable"])
+    assert hub.webhooks.answer.status_code == 503
+    assert logged(caplog, "webhook.failed") == ["unavailable"]

@@ -7,7 +7,7 @@ from msgspec import Struct
 from werkzeug import Request
 
 from presubmit_guard import log
-from presubmit_guard.errors import Forbidden, GuardError
+from presubmit_guard.errors import Forbidden, GuardError, TooLarge, Unauthenticated
 from presubmit_guard.gate.ingest import Ingest
 from presubmit_guard.gate.unfinished import Unfinished
 from presubmit_guard.integrations.notices import Notices
@@ -22,7 +22,7 @@ from presubmit_guard.integrations.system import (
 from presubmit_guard.tasks.service import TaskService
 from presubmit_guard.tasks.task import TaskReport
 from presubmit_guard.web.http.access import Role
-from presubmit_guard.web.http.route import Call, Route, read_body
+from presubmit_guard.web.http.route import BrokenBody, Call, Route, read_body
 
 
 class Received(Struct, frozen=True, omit_defaults=True):
@@ -32,6 +32,15 @@ class Received(Struct, frozen=True, omit_defaults=True):
 
 def _role(system: CiSystem) -> Role:
     return Role.ANYONE if system.is_signed else Role.REPORTER
+
+
+def _log_lost_webhook(error: Exception) -> None:
+    """An alert counts `webhook.failed`, so it leaves out what anyone can cause without the secret.
+    `doctor` finds a secret that is wrong."""
+    is_unproven = isinstance(error, Unauthenticated | TooLarge | BrokenBody)
+    event = "webhook.refused" if is_unproven else "webhook.failed"
+    code = error.code if isinstance(error, GuardError) else GuardError.code
+    log.warning(event, code=code, cause=str(error)[:200])
 
 
 class CiRoutes:
@@ -63,8 +72,7 @@ class CiRoutes:
             raise  # An App may be installed on more repositories than the deployment takes.
         except Exception as error:
             if system.is_signed:  # Pub/Sub sends the others again. Nobody repeats a webhook.
-                code = error.code if isinstance(error, GuardError) else GuardError.code
-                log.warning("webhook.failed", code=code, cause=str(error)[:200])
+                _log_lost_webhook(error)
             raise
 
     def _receive(self, system: CiSystem, call: Call, request: Request) -> tuple[Received, int]:

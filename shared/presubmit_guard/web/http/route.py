@@ -57,6 +57,10 @@ class Error(Struct, frozen=True):
     field: str | None
 
 
+class BrokenBody(BadInput):
+    """It did not arrive whole."""
+
+
 def is_page(path: str) -> bool:
     """Whether it is for browsers: a POST there is a form, and an error is a page."""
     return path == "/" or path.startswith(("/status", "/auth"))
@@ -111,7 +115,7 @@ def read_body(request: Request) -> bytes:
             room.need("body", (declared or limits.BODY_BYTES) * room.DECODED)
             body += _read(request, limits.BODY_BYTES + 1 - len(body))
         if len(body) < declared:
-            raise BadInput("body", f"is cut off after {len(body)} of {declared} bytes")
+            raise BrokenBody("body", f"is cut off after {len(body)} of {declared} bytes")
         if len(body) <= limits.BODY_BYTES:
             return body
     raise TooLarge("body", f"is larger than the limit of {limits.BODY_BYTES} bytes")
@@ -121,7 +125,7 @@ def _read(request: Request, size: int) -> bytes:
     try:
         return request.stream.read(size)
     except Exception as error:  # The server's own errors, which share no base class.
-        raise BadInput("body", "is cut off, or its chunks are malformed") from error
+        raise BrokenBody("body", "is cut off, or its chunks are malformed") from error
 
 
 def drain(request: Request, response: Response) -> None:
@@ -130,7 +134,7 @@ def drain(request: Request, response: Response) -> None:
     if request.content_length or "Transfer-Encoding" in request.headers:
         is_too_large = (request.content_length or 0) > limits.BODY_BYTES
         if not is_too_large and response.status_code != TooLarge.http_status:
-            with suppress(BadInput):
+            with suppress(BrokenBody):
                 for _ in range(limits.BODY_BYTES // _PIECE_BYTES + 1):
                     if not _read(request, _PIECE_BYTES):
                         break
