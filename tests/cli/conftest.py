@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from presubmit_guard.cli.main import main
+from tests.cli.checkout import CI, DOCS, Repository, git, workflow
 from tests.support.command import COMMAND, IN_CI
 from tests.support.served import served
 
@@ -55,3 +56,23 @@ def cli(start):
         return json.loads(out) if "--json" in arguments else out + err
 
     return run
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("GIT_")]:
+        monkeypatch.delenv(name)
+    (tmp_path / "config").write_text("[user]\nname = A\nemail = a@example.com\n")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
+    (tmp_path / "repo").mkdir()
+    return Repository(tmp_path / "repo", monkeypatch)
+
+
+@pytest.fixture
+def repo(folder):
+    git("init", "-b", "main")
+    docs = workflow("{pull_request: {paths: ['docs/**']}}")
+    folder.commit({CI: workflow("[pull_request, merge_group]"), DOCS: docs, "docs/a.md": "Text"})
+    return folder

@@ -6,7 +6,8 @@ import pytest
 
 from presubmit_guard.cli import sync
 from tests.github.conftest import more_settings, world  # noqa: F401
-from tests.github.test_sync import backend, configured, http, open_unheard, states  # noqa: F401
+from tests.github.syncing import open_unheard, states
+from tests.github.test_sync import backend, configured, http  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

@@ -1,15 +1,13 @@
 """Judging a repository afresh: after the App is installed, after a restore, or on request."""
 
-from collections import Counter
-
 import pytest
 
 from tests.github.shown import GREEN, PENDING, RED, UNGUARDED, shown
-from tests.support import REPO, SHA
-from tests.support.github import one_line_plan, plan, workflow
+from tests.github.syncing import CI, ask, finish, open_unheard, progress, states, sync
+from tests.support import REPO
+from tests.support.github import one_line_plan, plan
 from tests.support.world import Died
 
-CI = workflow("ci", ["a"], ["pull_request", "merge_group"])
 on_both_backends = pytest.mark.parametrize("backend", ["memory", "real"])
 
 
@@ -26,43 +24,6 @@ def http(hub):
 @pytest.fixture
 def configured(world, hub):
     hub.configure(one_line_plan(), ci=CI)
-
-
-def ask(world, repo=REPO):
-    return world.post("sync-repository", 202, repo=repo, sha=...)
-
-
-def progress(world, repo=REPO):
-    return world.get("get-sync", repo=repo)
-
-
-def sync(world):
-    ask(world)
-    world.settle()
-    return progress(world)
-
-
-def finish(world):
-    """Gives the minutes that it took."""
-    world.settle()
-    for minutes in range(24 * 60):
-        if progress(world)["state"] == "finished":
-            return minutes
-        world.tick(1)
-    pytest.fail("the sync did not finish in a day")
-
-
-def open_unheard(hub, count):
-    """Pull requests whose runs have passed, with no word to the App."""
-    with hub.webhooks.lost():
-        pulls = [hub.open_pull_request(branch=f"topic-{n}") for n in range(count)]
-        for pull in pulls:
-            pull.run().play()
-    return pulls
-
-
-def states(hub, pulls):
-    return Counter(hub.state_of(pull.sha) for pull in pulls)
 
 
 # Installing the App.
@@ -136,108 +97,6 @@ def test_a_plan_file_that_came_after_the_app_needs_only_a_sync(world, hub):
     hub.configure(one_line_plan())
     sync(world)
     assert shown(world, hub) == GREEN
-
-
-# Restoring a backup.
-
-
-def restore_to(world, restore):
-    restore()
-    world.replace_redis()
-    world.tick(1)
-
-
-def test_a_backup_from_before_an_override_turns_the_check_red_again(world, hub, configured):
-    hub.open_pull_request().run().play(a="failure")
-    backup = world.back_up()
-    world.post("override-job", job_name="ci / a", reason="Flaky")
-    assert shown(world, hub) == GREEN
-    restore_to(world, backup)
-    assert shown(world, hub) == ("failed", "success")
-    sync(world)
-    assert shown(world, hub) == RED
-    world.post("override-job", job_name="ci / a", reason="Still flaky")
-    assert shown(world, hub) == GREEN
-
-
-def test_a_backup_from_before_a_failed_rerun_turns_the_guard_red_again(world, hub, configured):
-    run = hub.open_pull_request().run().play()
-    backup = world.back_up()
-    run.rerun()
-    run.play(a="failure")
-    restore_to(world, backup)
-    assert shown(world, hub) == ("passed", "failure")
-    written = len(hub.check_runs.history)
-    sync(world)
-    assert shown(world, hub) == RED
-    assert "success" not in [each["conclusion"] for each in hub.check_runs.history[written:]]
-    hub.press("Re-run failed")
-    run.play()
-    assert shown(world, hub) == GREEN
-
-
-def test_a_backup_from_before_a_rerun_that_passed_turns_the_guard_green(world, hub, configured):
-    run = hub.open_pull_request().run().play(a="failure")
-    backup = world.back_up()
-    hub.press("Re-run failed")
-    run.play()
-    restore_to(world, backup)
-    sync(world)
-    assert (shown(world, hub), hub.reruns) == (GREEN, ["job"])
-
-
-def test_a_restored_guard_that_wrote_to_an_outdated_check_run_writes_a_new_one(
-    world, hub, configured
-):
-    run = hub.open_pull_request().run()
-    backup = world.back_up()
-    run.play(a="failure")
-    world.post("override-job", job_name="ci / a", reason="Flaky")
-    world.settle()
-    restore_to(world, backup)
-    world.tick(3)
-    assert shown(world, hub) == ("failed", "success")
-    sync(world)
-    assert shown(world, hub) == RED
-
-
-def test_a_green_check_is_withdrawn_if_the_backup_lacks_a_report(world, hub):
-    hub.configure(plan("a"))
-    hub.open_pull_request()
-    backup = world.back_up()
-    world.report("a")
-    world.settle()
-    restore_to(world, backup)
-    sync(world)
-    assert shown(world, hub) == PENDING
-
-
-def test_a_green_check_is_withdrawn_if_the_backup_lacks_the_apis_plan(world, hub):
-    backup = world.back_up()
-    hub.open_pull_request()
-    world.plan("a")
-    world.report("a")
-    assert shown(world, hub) == GREEN
-    restore_to(world, backup)
-    sync(world)
-    assert (hub.state, hub.title) == ("in_progress", "Waiting for a plan")
-    assert (sync(world)["judged"], len(hub.checks)) == (1, 2)
-    world.plan("a")
-    world.report("a")
-    assert shown(world, hub) == GREEN
-
-
-def test_a_backup_from_before_a_push_judges_the_new_head_and_retires_the_old(
-    world, hub, configured
-):
-    pull = hub.open_pull_request()
-    pull.run().play()
-    backup = world.back_up()
-    pull.push()
-    pull.run().play(a="failure")
-    restore_to(world, backup)
-    sync(world)
-    assert (shown(world, hub, pull.sha), world.guard(sha=SHA)["obsolete"]) == (RED, True)
 
 
 # Repeats and faults.
