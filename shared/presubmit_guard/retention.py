@@ -14,10 +14,10 @@ from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import CacheDown, NewerFormat, Unavailable
 from presubmit_guard.gate.removal import Removal
-from presubmit_guard.insights.totals import DAY_MS
 from presubmit_guard.integrations.system import FollowedSystem, SystemFailed
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.units import DAY_MS
 from presubmit_guard.settings import Settings
 from presubmit_guard.storage.aging import FEEDS, Aging
 from presubmit_guard.storage.cursors import Cursor

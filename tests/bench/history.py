@@ -9,12 +9,13 @@ from unittest import mock
 
 from presubmit_guard.clock import SystemClock
 from presubmit_guard.insights.records import HealthRecords
-from presubmit_guard.insights.totals import DAY_MS, Observation, Sample, keyed, recount
+from presubmit_guard.insights.totals import Observation, Sample, keyed, recount
 from presubmit_guard.local.process import HOST
 from presubmit_guard.local.servers import REDIS
 from presubmit_guard.local.stack import API
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.status import Status
+from presubmit_guard.rules.units import DAY_MS
 from presubmit_guard.storage import firestore
 from presubmit_guard.storage.firestore import FirestoreStore
 from presubmit_guard.storage.redis import RedisCache

@@ -4,7 +4,8 @@ import pytest
 
 from presubmit_guard.insights import job_health
 from presubmit_guard.insights.records import HealthRecords
-from presubmit_guard.insights.totals import DAY_MS, Totals
+from presubmit_guard.insights.totals import Totals
+from presubmit_guard.rules.units import DAY_MS
 from presubmit_guard.storage.store import Versioned
 from tests.pages.reading import get, words
 from tests.support import REPO, new_sha

@@ -28,6 +28,8 @@ _BASE_VARIABLES = (
     "BUILDKITE_PULL_REQUEST_BASE_BRANCH",
 )
 _PR_VARIABLES = ("_PR_NUMBER", "CI_MERGE_REQUEST_IID", "BUILDKITE_PULL_REQUEST")
+# A partial clone would fetch what it lacks. The second is for a git too old to know the first.
+GIT_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 # As in `https://gitlab.host/group/sub/project` and `git@gitlab.host:group/sub/project`.
 _ON_GITLAB = re.compile(
     r"(?:[\w+]+://)?(?:[^/]*@)?[^/@:]*gitlab[^/@:]*(?::\d+/|[:/])([\w.-]+(?:/[\w.-]+)+)", re.I

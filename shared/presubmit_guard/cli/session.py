@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 
 @dataclass
 class Session:
-    url: str | None
-    token: str | None
-    repo: str | None
-    sha: str | None
-    as_json: bool
+    url: str | None = None
+    token: str | None = None
+    repo: str | None = None
+    sha: str | None = None
+    as_json: bool = False
     pr: int | None = None  # If given, it stands for its newest commit, in place of `sha`.
     timeout_s: float = 60  # For each try.
     retries: int = 6

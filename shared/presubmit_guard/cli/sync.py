@@ -6,6 +6,7 @@ from typing import Any
 
 from presubmit_guard.cli.session import Session
 from presubmit_guard.cli.terminal import warn
+from presubmit_guard.rules.text import name_some
 
 _POLL_S = 0.2, 5  # The first wait, and the longest.
 _MOST_NAMED = 20
@@ -38,7 +39,6 @@ def describe(sync: Any) -> list[str]:
         resumes = datetime.fromtimestamp(sync["resumes_at"] / 1000, UTC)
         why = "" if sync["problem"] else ", to stay within GitHub's rate limits"
         line += f" Paused until {resumes:%H:%M} UTC{why}."
-    names = [f"#{id}" if isinstance(id, int) else id for id in failed[:_MOST_NAMED]]
-    more = f" and {len(failed) - len(names):,} more" * (len(failed) > len(names))
-    not_judged = failed and f"Not judged: {', '.join(names)}{more}."
+    names = [f"#{id}" if isinstance(id, int) else id for id in failed]
+    not_judged = failed and f"Not judged: {name_some(names, _MOST_NAMED, quote=str)}."
     return [each for each in (line, not_judged, sync["problem"]) if each]

@@ -1,7 +1,7 @@
 """Trying Firestore, its indexes and Redis. Of a driver's error, only the kind is shown."""
 
 from presubmit_guard import log
-from presubmit_guard.doctor.diagnosis import Diagnosis, failed, ok, unknown
+from presubmit_guard.doctor.diagnosis import Diagnosis, failed, ok, skipped, unknown
 from presubmit_guard.doctor.replies import Replies
 from presubmit_guard.errors import CacheDown, GuardError, Unavailable
 from presubmit_guard.storage.indexes import INDEXES, IndexBuilding, NoIndex, query_needing
@@ -36,7 +36,7 @@ def try_redis(replies: Replies, function: str) -> Diagnosis:
     try:
         replies.put_in_redis(_TRIAL, [])
     except NoRedis:
-        return Diagnosis("redis", "skipped", "this deployment does without it")
+        return skipped("redis", "this deployment does without it")
     except CacheDown as error:
         return failed(
             "redis",

@@ -67,6 +67,10 @@ def failed(check: Check, detail: str, *cure: str) -> Diagnosis:
     return Diagnosis(check, "failed", detail, cure)
 
 
+def skipped(check: Check, why: str, *cure: str) -> Diagnosis:
+    return Diagnosis(check, "skipped", why, cure)
+
+
 def unknown(check: Check, why: str, *cure: str) -> Diagnosis:
     return Diagnosis(check, "unknown", f"could not check: {why}", cure)
 

@@ -10,6 +10,7 @@ from presubmit_guard.doctor.diagnosis import (
     all_unknown,
     failed,
     ok,
+    skipped,
     unknown,
     warning,
 )
@@ -113,7 +114,7 @@ class Checkup:
         except GitHubError as error:
             return unknown("plan-file", str(error)), None
         if data is None and api_plans:
-            return Diagnosis("plan-file", "skipped", "there is none, and CI sends the plans"), False
+            return skipped("plan-file", "there is none, and CI sends the plans"), False
         if data is None:
             return failed(
                 "plan-file",
@@ -131,7 +132,7 @@ class Checkup:
 
     def _sign_in(self, repo: str, slug: str) -> Diagnosis:
         if not self._settings.github_client_id:
-            return Diagnosis("sign-in", "skipped", "it is not turned on")
+            return skipped("sign-in", "it is not turned on")
         return can_all_sign_in(self._client, self._stranger, repo, slug)
 
     def _webhook_and_rules(self, repo: str) -> list[Diagnosis]:

@@ -10,13 +10,14 @@ from contextlib import suppress
 from presubmit_guard.clock import Clock
 from presubmit_guard.doctor.diagnosis import Diagnosis, failed, ok, unknown
 from presubmit_guard.errors import CacheDown, Unavailable
+from presubmit_guard.rules.units import DAY_MS
 from presubmit_guard.storage.cache import Cache
 from presubmit_guard.storage.collections import CURSORS
 from presubmit_guard.storage.no_cache import NoRedis
 from presubmit_guard.storage.store import Document, Store, Write
 
 _KEY = "last_sweep"
-_TTL_MS = 7 * 24 * 3600 * 1000
+_TTL_MS = 7 * DAY_MS
 _LATE_MINUTES = 5  # One is sent each minute.
 _CURE = (
     "Check that the sweep's Cloud Scheduler job exists and is not paused. If it runs, the",

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from msgspec import Struct, field
 
-from presubmit_guard.doctor.diagnosis import Diagnosis, failed, ok, unknown
+from presubmit_guard.doctor.diagnosis import Diagnosis, failed, ok, unknown, warning
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
 from presubmit_guard.settings import Settings
 
@@ -62,7 +62,7 @@ def is_check_required(
         return ok("required-check", f'{branch} requires "{name}" from this App')
     if apps:
         detail = f'{branch} takes "{name}" from any source, so a workflow could fake it'
-        return Diagnosis("required-check", "warning", detail, (pin,))
+        return warning("required-check", detail, pin)
     if unread:
         return unknown("required-check", str(unread))
     return failed(

@@ -13,10 +13,11 @@ import msgspec
 from presubmit_guard.errors import CacheDown
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.run import RunJob
+from presubmit_guard.rules.units import HOUR_MS
 from presubmit_guard.storage.cache import Cache
 from presubmit_guard.storage.store import FORMAT
 
-_TTL_MS = 6 * 3600 * 1000  # The longest that a job runs on GitHub's own runners.
+_TTL_MS = 6 * HOUR_MS  # The longest that a job runs on GitHub's own runners.
 _decode = msgspec.json.Decoder(RunJob).decode
 
 

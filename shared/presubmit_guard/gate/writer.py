@@ -17,12 +17,13 @@ from presubmit_guard.errors import BadInput, CacheDown, GuardError, LostRace
 from presubmit_guard.gate.wakeups import Wakeups
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.run import Record
+from presubmit_guard.rules.units import HOUR_MS
 from presubmit_guard.storage.cache import Cache, Put
 from presubmit_guard.storage.grouping import Grouper
 from presubmit_guard.storage.records import Records, record_id
 from presubmit_guard.storage.store import FORMAT, Versioned, until_won
 
-_GUESS_TTL_MS = 2 * 3600 * 1000
+_GUESS_TTL_MS = 2 * HOUR_MS
 _LARGEST_GROUPED = 64  # A request with more edits is a group by itself, and holds up nobody.
 _decode_guess = msgpack.Decoder(Versioned[Record]).decode
 

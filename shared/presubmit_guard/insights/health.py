@@ -1,24 +1,23 @@
 """Reading job health. It costs one document for each day, however many commits the day had."""
 
-import secrets
 from functools import partial
 
 from presubmit_guard.clock import Clock
 from presubmit_guard.insights.hint import FLAKY_DAYS, Flakes
 from presubmit_guard.insights.job_health import HealthList, job_health
 from presubmit_guard.insights.records import HealthRecords, RepoDay
-from presubmit_guard.insights.totals import DAY_MS
 from presubmit_guard.rules.remembering import MIB, remembered
 from presubmit_guard.rules.text import digest
-from presubmit_guard.storage.no_cache import FallbackCache
+from presubmit_guard.rules.units import DAY_MS
+from presubmit_guard.tasks.watched import Watched
 
 _TRUST_MS = 60_000
 
 
 class Health:
-    def __init__(self, records: HealthRecords, cache: FallbackCache, clock: Clock) -> None:
+    def __init__(self, records: HealthRecords, watched: Watched, clock: Clock) -> None:
         self._records = records
-        self._cache = cache
+        self._watched = watched
         self._clock = clock
         # Sorting or paging asks for the same totals again.
         self._remembered = remembered(32 * MIB)(lambda version, *asked: self._add_up(*asked))
@@ -45,11 +44,10 @@ class Health:
 
     def version(self, repo: str) -> tuple[bytes | None, int]:
         """Changes when the totals do. In case Redis misses that, it also changes each minute."""
-        [token] = self._cache.get([_token_key(repo)])
-        return token, self._clock.now_ms() // _TRUST_MS
+        return self._watched.token(_token_key(repo)), self._clock.now_ms() // _TRUST_MS
 
     def has_changed(self, repo: str) -> None:
-        self._cache.put(_token_key(repo), secrets.token_bytes(16), DAY_MS)
+        self._watched.has_changed(_token_key(repo))
 
     def _last(self, repo: str, days: int) -> list[RepoDay]:
         """Today is the last of them. Days are in UTC."""

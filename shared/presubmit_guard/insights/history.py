@@ -11,9 +11,7 @@ from presubmit_guard.rules.actions.history import own_executions
 from presubmit_guard.rules.model.job import (
     ACTIONS,
     API,
-    CHECK,
     NO_DETAILS,
-    STATUS,
     Details,
     Execution,
     Job,
@@ -141,7 +139,7 @@ def _still_awaited(rerun: Rerun, entries: Sequence[Entry]) -> int | None:
 def flakes_among(entries: Sequence[Entry]) -> list[Entry]:
     """The failures that then passed in the same run, or in the same lane of the API. A new run, or
     another App's check, may have passed because the title or a label was mended."""
-    failures = (e for e in entries if e.has_failed and e.lane.source not in (CHECK, STATUS))
+    failures = (e for e in entries if e.has_failed and not e.lane.is_check)
     return [f for f in failures if any(e.run == f.run and e.mends(f) for e in entries)]
 
 

@@ -1,8 +1,10 @@
-"""Adding up the days' totals for each job, a day at a time and for a bounded number of names."""
+"""Adding up the days' totals for each job, a day at a time and for a bounded number of names.
+Also the orders in which the page and the command list the jobs."""
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from enum import StrEnum
 from functools import lru_cache
 
 from msgspec import Struct, field
@@ -38,6 +40,33 @@ class JobHealth(Struct, frozen=True, kw_only=True, gc=False):
 class HealthList(Struct, frozen=True):
     jobs: list[JobHealth]  # In order of name.
     left_out: int = 0  # About how many more names there are. They ran on the fewest commits.
+
+
+class Order(StrEnum):
+    NAME = "name"
+    COMMITS = "commits"
+    FAILED = "failed"
+    FLAKY = "flaky"
+    LAST = "last"
+    RUN = "run"
+    QUEUE = "queue"
+
+
+# A count goes by its share of the job's commits, and then by itself.
+_MEASURES: dict[Order, Callable[[JobHealth], tuple[float, ...]]] = {
+    Order.NAME: lambda job: (),
+    Order.COMMITS: lambda job: (job.commits,),
+    Order.FAILED: lambda job: (job.failed / job.commits, job.failed),
+    Order.FLAKY: lambda job: (job.flaky / job.commits, job.flaky),
+    Order.LAST: lambda job: (job.last_to_finish / job.commits, job.last_to_finish),
+    Order.RUN: lambda job: (job.median_run_ms or 0,),
+    Order.QUEUE: lambda job: (job.median_queue_ms or 0,),
+}
+
+
+def in_order(jobs: Sequence[JobHealth], order: Order) -> list[JobHealth]:
+    """The highest first, and otherwise as they came."""
+    return sorted(jobs, key=_MEASURES[order], reverse=True)
 
 
 class _Sum(Struct, gc=False):

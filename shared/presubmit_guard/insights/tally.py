@@ -18,7 +18,6 @@ from presubmit_guard.insights.hint import FLAKY_DAYS
 from presubmit_guard.insights.histories import Histories
 from presubmit_guard.insights.records import HealthRecords
 from presubmit_guard.insights.totals import (
-    DAY_MS,
     Observations,
     Sample,
     basis_of,
@@ -29,6 +28,7 @@ from presubmit_guard.insights.totals import (
     source_of,
 )
 from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.units import DAY_MS
 from presubmit_guard.storage.cursors import Cursor
 from presubmit_guard.storage.guards import Guards
 from presubmit_guard.storage.store import Position, Store, Versioned

@@ -23,7 +23,6 @@ from presubmit_guard.tasks.tree import Column
 
 K = TypeVar("K")
 
-DAY_MS = 24 * 3600 * 1000
 BUCKET_RATIO = 1.1  # So a percentile is right to within 5%.
 # Of one job on one day. Of three sources, at least one is not the commit that asks for a hint.
 _SIGNED_FLAKES = 60
@@ -94,7 +93,7 @@ Day = dict[int, Totals]
 
 def source_of(guard: PresubmitGuard) -> str:
     """A pull request with all its pushes and its merge groups is one source of flakes."""
-    pr = guard.plan.pr or next((each.entry for each in guard.proposals if each.entry), None)
+    pr = guard.plan.pr or guard.queue_entry
     return f"#{pr}" if pr else guard.commit.sha[:12]
 
 

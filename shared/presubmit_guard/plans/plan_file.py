@@ -44,6 +44,7 @@ PLAN_FILE = ".github/presubmit-guard.yml"
 # Its runs belong to the default branch's head. Only the API takes it, as it can plan that commit.
 NEVER_COUNTS = "workflow_run"
 
+_EVENTS = ("pull_request", "merge_group")
 _Pattern = Annotated[str, Meta(min_length=1, max_length=limits.NAME_BYTES)]
 _Patterns = _Pattern | Annotated[list[_Pattern], Meta(min_length=1, max_length=100)]
 _Events = Annotated[
@@ -80,38 +81,43 @@ class _Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     never_quarantine: _NeverQuarantine = None
 
     def options(self, jobs: str) -> Options:
-        timeout_ms = milliseconds(self.timeout_minutes) if self.timeout_minutes else None
         return Options(
             jobs,
-            self.allow_failure,
-            self.allow_skip,
-            getattr(self, "max_attempts", None),
-            timeout_ms,
-            getattr(self, "skip_clears", None),
-            getattr(self, "retry_on", None),
-            self.never_quarantine,
-            getattr(self, "retry_matching", None),
+            allow_failure=self.allow_failure,
+            allow_skip=self.allow_skip,
+            timeout_ms=milliseconds(self.timeout_minutes) if self.timeout_minutes else None,
+            never_quarantine=self.never_quarantine,
         )
 
 
-class RuleEntry(_Options, frozen=True, kw_only=True):
+class _JobOptions(_Options, frozen=True, kw_only=True):
+    """With those that another App's check cannot have."""
+
+    max_attempts: _MaxAttempts = None
+    retry_on: _RetryOn = None
+    retry_matching: _RetryMatching = None
+    skip_clears: _SkipClears = None
+
+    def options(self, jobs: str) -> Options:
+        return replace(
+            super().options(jobs),
+            max_attempts=self.max_attempts,
+            retry_on=self.retry_on,
+            retry_matching=self.retry_matching,
+            skip_clears=self.skip_clears,
+        )
+
+
+class RuleEntry(_JobOptions, frozen=True, kw_only=True):
     """Options for the jobs whose name matches `jobs`, in which `*` stands for any text."""
 
     jobs: Name
-    max_attempts: _MaxAttempts = None
-    retry_on: _RetryOn = None
-    retry_matching: _RetryMatching = None
-    skip_clears: _SkipClears = None
 
 
-class JobEntry(_Options, frozen=True, kw_only=True):
+class JobEntry(_JobOptions, frozen=True, kw_only=True):
     """A job with options. An Actions job is called `<workflow name> / <job name>`."""
 
     name: Name
-    max_attempts: _MaxAttempts = None
-    retry_on: _RetryOn = None
-    retry_matching: _RetryMatching = None
-    skip_clears: _SkipClears = None
     paths: Annotated[
         _Patterns | None, Meta(description="Require it only if a changed file matches.")
     ] = None
@@ -223,7 +229,9 @@ def _interpret(content: object) -> PlanFile:
     options = tuple(
         rule.options(bounded(f"rules[{at}].jobs", rule.jobs)) for at, rule in enumerate(file.rules)
     )
-    checks = [_check(f"checks[{at}]", entry, options) for at, entry in enumerate(file.checks)]
+    checks = [
+        _rule_of_check(f"checks[{at}]", entry, options) for at, entry in enumerate(file.checks)
+    ]
     plan = Plan(
         stages=_stages(file, options),
         fail_fast=file.fail_fast,
@@ -254,9 +262,6 @@ def _interpret(content: object) -> PlanFile:
         events[check] = frozenset(event for each in of_entries for event in each)
     _check_whole(plan)
     return PlanFile(plan, paths, events, branch_filter("branches", _listed(file.branches)))
-
-
-_EVENTS = ("pull_request", "merge_group")
 
 
 def _check_events(events: Sequence[str]) -> None:
@@ -292,7 +297,7 @@ def _stages(file: PlanFileContent, options: tuple[Options, ...]) -> tuple[Stage,
     )
 
 
-def _check(field: str, entry: CheckEntry, options: tuple[Options, ...]) -> CheckRule:
+def _rule_of_check(field: str, entry: CheckEntry, options: tuple[Options, ...]) -> CheckRule:
     if entry.status and not (entry.name or entry.app):
         name, lane = entry.status, Lane(STATUS)
     elif entry.name and entry.app and not entry.status:

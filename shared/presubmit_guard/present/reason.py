@@ -31,13 +31,13 @@ def title(guard: PresubmitGuard) -> str:
 
 
 def reason(guard: PresubmitGuard) -> str:
-    return _with_its_standing(guard, [held] if (held := hold_up(guard)) else _of_jobs(guard))
+    return _with_caveats(guard, [held] if (held := hold_up(guard)) else _of_jobs(guard))
 
 
 def counts(guard: PresubmitGuard) -> str:
     """The reason without the jobs' names, for a page on which their rows follow."""
     if guard.plan.unaccepted and not guard.plan.problem:
-        return _with_its_standing(guard, [MUST_ACCEPT])
+        return _with_caveats(guard, [MUST_ACCEPT])
     found = troubles(guard)
     states = Counter(each.job.state for each in found if each.job)
     states[JobState.FAILED] += _summaries_alone(found)
@@ -49,7 +49,7 @@ def counts(guard: PresubmitGuard) -> str:
     text = ", ".join(f"{count} {words}" for count, words in parts if count)
     if not text or hold_up(guard):
         return reason(guard)
-    return _with_its_standing(guard, [f"{text}, of {_required(guard)} required."])
+    return _with_caveats(guard, [f"{text}, of {_required(guard)} required."])
 
 
 def hold_up(guard: PresubmitGuard) -> str | None:
@@ -68,7 +68,7 @@ def jobs_in(guard: PresubmitGuard, state: JobState) -> list[str]:
     return [name for name, job in guard.required_jobs() if job.state is state]
 
 
-def _with_its_standing(guard: PresubmitGuard, sentences: Sequence[str]) -> str:
+def _with_caveats(guard: PresubmitGuard, sentences: Sequence[str]) -> str:
     return " ".join(
         [*[OBSOLETE] * guard.is_obsolete, *sentences, *[UNGUARDED] * guard.is_unguarded]
     )

@@ -50,6 +50,11 @@ class Pattern(Struct, frozen=True):
 Filter = tuple[Pattern, ...]
 
 
+def escaped(name: str) -> str:
+    """The pattern that matches only this name."""
+    return re.sub(r"[\\!*?+[{]", r"\\\g<0>", name)
+
+
 def branch_filter(field: str, patterns: Sequence[str]) -> Filter:
     _check(field, patterns)
     return github_filter(tuple(patterns))

@@ -5,8 +5,8 @@ from presubmit_guard.storage.store import Position, Store, Versioned, Write
 
 
 class Cursor:
-    def __init__(self, store: Store, collection: str = "jobs") -> None:
-        self._id = collection
+    def __init__(self, store: Store, name: str = "jobs") -> None:
+        self._id = name
         self._store = store
 
     def read(self) -> tuple[Versioned[Position | None], int]:

@@ -14,6 +14,7 @@ from presubmit_guard.rules.model.guard import PresubmitGuard, Verdict
 from presubmit_guard.rules.model.run import Record
 from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.text import fingerprint
+from presubmit_guard.rules.units import DAY_MS
 from presubmit_guard.storage import format_1, format_2
 from presubmit_guard.storage.collections import GUARDS, PLANS
 from presubmit_guard.storage.store import (
@@ -32,7 +33,7 @@ from presubmit_guard.storage.store import (
 ROOM_BYTES = 1_040_000  # For the large fields, of a document's 1 MiB.
 _STATE_BYTES = 1_000_000  # The largest plans can need more, which goes into further documents.
 # Only GitHub says when a commit is no longer proposed. Any other guard is open for this long.
-_OPEN_MS, _FOR_EVER = 7 * 24 * 3600 * 1000, 2**62
+_OPEN_MS, _FOR_EVER = 7 * DAY_MS, 2**62
 _SUMMARY_FIELDS = (
     "obsolete",
     "sha",
@@ -92,11 +93,8 @@ class Guards:
         self, guard: PresubmitGuard, version: int | None, beside: Sequence[Write] = ()
     ) -> Versioned[PresubmitGuard]:
         """Store a guard and the events and plans of its change, all or nothing."""
-        due, whole, records = (
-            guard.due,
-            msgpack.encode(replace(guard, records=None, overflow=0)),
-            None,
-        )
+        due, records = guard.due, None
+        whole = msgpack.encode(replace(guard, records=None, overflow=0))
         state, *rest = (whole[at : at + _STATE_BYTES] for at in range(0, len(whole), _STATE_BYTES))
         if guard.records is not None and guard.has_all_records:
             records = zlib.compress(msgpack.encode(guard.records), 1)

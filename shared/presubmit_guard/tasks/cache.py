@@ -25,6 +25,7 @@ from presubmit_guard.clock import Clock
 from presubmit_guard.errors import CacheDown
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.model.commit import Commit
+from presubmit_guard.rules.units import HOUR_MS
 from presubmit_guard.storage import room
 from presubmit_guard.storage.cache import Cache, Put
 from presubmit_guard.storage.store import MOST_CHOICES
@@ -34,9 +35,9 @@ from presubmit_guard.tasks.task import TASK_BYTES, Task, TaskKey, newest_first
 from presubmit_guard.tasks.tree import Column
 
 TRUST_MS = 15_000
-TTL_MS = 12 * 3600 * 1000
+TTL_MS = 12 * HOUR_MS
 _COPIES_WHILE_READ = 3
-_RENEWAL_MS = 3600_000
+_RENEWAL_MS = HOUR_MS
 
 # A member that only a check against Firestore adds. It tells a whole Set, even of no
 # tasks, from a part.

@@ -20,10 +20,11 @@ from presubmit_guard.rules.model.reason import WantedLog
 from presubmit_guard.rules.model.run import Phase, Run, RunJob, job_name
 from presubmit_guard.rules.model.standing import Outcome
 from presubmit_guard.rules.model.status import Status
+from presubmit_guard.rules.units import DAY_MS
 from presubmit_guard.tasks.branch_commit import BranchCommit, BranchRun, RunState
 from presubmit_guard.tasks.task import Fault, Task, TaskKey, TaskReport, TaskResult
 
-_GENERATED_LEG_MS = 14 * 24 * 3600_000
+_GENERATED_LEG_MS = 14 * DAY_MS
 _RESULTS = {
     Outcome.PASSED: TaskResult.PASSED,
     Outcome.SKIPPED: TaskResult.SKIPPED,

@@ -47,6 +47,12 @@ class Watched:
                 self._cache.put(key, msgpack.encode(kept), TRUST_MS)
         return value
 
+    def token(self, token_key: str) -> bytes | None:
+        """For a caller that keeps the value itself. It differs after each `has_changed`."""
+        with suppress(CacheDown):
+            return self._cache.get([token_key])[0]
+        return None
+
     def has_changed(self, token_key: str) -> None:
         with suppress(CacheDown):
             self._replace_token(token_key)

@@ -1,8 +1,6 @@
 """The routes of the API."""
 
-from presubmit_guard.insights.failures import PastFailures
 from presubmit_guard.insights.names import JobNames
-from presubmit_guard.integrations.notices import Notices
 from presubmit_guard.settings import Mode
 from presubmit_guard.web.api.decisions import Decisions
 from presubmit_guard.web.api.doctor import DoctorRoutes
@@ -19,23 +17,19 @@ from presubmit_guard.wiring.parts import Parts
 
 
 def decisions(parts: Parts) -> Decisions:
-    return Decisions(parts.commands, parts.guards, _notices(parts))
+    return Decisions(parts.commands, parts.guards, parts.notices)
 
 
 def erasing(parts: Parts) -> Erasing:
     return Erasing(
-        parts.records, parts.writer, parts.tasks, parts.reconciler, parts.wakeups, _notices(parts)
+        parts.records, parts.writer, parts.tasks, parts.reconciler, parts.wakeups, parts.notices
     )
-
-
-def _notices(parts: Parts) -> Notices:
-    return Notices(parts.backends.bus, parts.settings.github_topic, parts.backends.clock)
 
 
 def job_routes(parts: Parts) -> JobRoutes:
     names = JobNames(parts.guards, parts.tasks, parts.health, parts.quarantining)
-    failures, held = PastFailures(parts.records, parts.tasks), parts.backends
-    previews = Previews(failures, parts.guards, parts.reconciler, held.clock, held.threads)
+    held = parts.backends
+    previews = Previews(parts.failures, parts.guards, parts.reconciler, held.clock, held.threads)
     return JobRoutes(parts.quarantining, previews, names, parts.health, held.clock)
 
 

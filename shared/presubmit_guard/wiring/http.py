@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from presubmit_guard.integrations.notices import Notices
 from presubmit_guard.integrations.pushes import PushSystem
 from presubmit_guard.integrations.system import CiSystem
 from presubmit_guard.settings import Mode
@@ -22,8 +21,7 @@ def http_app(parts: Parts) -> App:
     if settings.mode is Mode.OPEN:
         budget = Budget(settings.stranger_reads_per_day, backends.cache, backends.clock)
         parts = Parts(settings, replace(backends, store=CountedStore(backends.store)))
-    notices = Notices(backends.bus, settings.github_topic, backends.clock)
-    ci = CiRoutes(_senders(parts), parts.ingest, parts.tasks, notices, parts.unfinished)
+    ci = CiRoutes(_senders(parts), parts.ingest, parts.tasks, parts.notices, parts.unfinished)
     others = [*page_routes(parts), *ci.routes()]
     if settings.has_sign_in:
         from presubmit_guard.web.sign_in.routes import GitHubSignIn

@@ -1,6 +1,5 @@
 """The routes of the status pages."""
 
-from presubmit_guard.insights.failures import PastFailures
 from presubmit_guard.web.http.route import Route
 from presubmit_guard.web.pages.actions import Actions
 from presubmit_guard.web.pages.commit_pages import CommitPages
@@ -26,7 +25,7 @@ def page_routes(parts: Parts) -> list[Route]:
         parts.quarantining,
         NewerCommits(parts.guards, parts.backends.clock),
     )
-    health = HealthPages(parts.health, PastFailures(parts.records, parts.tasks), parts.quarantining)
+    health = HealthPages(parts.health, parts.failures, parts.quarantining)
     tasks = TaskPages(parts.tasks, parts.branches, parts.quarantining)
     tree = TreePages(parts.branches, parts.breakages, parts.quarantining)
     actions = Actions(

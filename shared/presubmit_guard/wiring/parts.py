@@ -19,11 +19,13 @@ from presubmit_guard.gate.unfinished import Unfinished
 from presubmit_guard.gate.update import Updates
 from presubmit_guard.gate.wakeups import FollowUps, Wakeups
 from presubmit_guard.gate.writer import Writer
+from presubmit_guard.insights.failures import PastFailures
 from presubmit_guard.insights.health import Health
 from presubmit_guard.insights.hints import Hints
 from presubmit_guard.insights.histories import Histories
 from presubmit_guard.insights.records import HealthRecords
 from presubmit_guard.insights.tally import Tally
+from presubmit_guard.integrations.notices import Notices
 from presubmit_guard.integrations.syncing import Syncing
 from presubmit_guard.settings import Settings
 from presubmit_guard.storage.aging import Aging
@@ -83,6 +85,7 @@ class Parts:
         self.updates = Updates(self.reconciler, outbox, self.wakeups, self.follow_ups, clock)
         lag_ms = settings.sweep_lag_ms
         self.sweep = Sweep(self.guards, self.records, Cursor(store), self.wakeups, clock, lag_ms)
+        self.notices = Notices(bus, settings.github_topic, clock)
         self.syncing = Syncing(settings, store, bus, clock)
         task_records = TaskRecords(store)
         self.task_cache = task_cache = TaskCache(cache, task_records, clock)
@@ -93,7 +96,8 @@ class Parts:
             BreakageRecords(store), task_records, self.branches, watched, clock
         )
         self.tasks = TaskService(task_records, task_cache, breakages, clock)
-        self.health = Health(HealthRecords(store), self.fallback_cache, clock)
+        self.health = Health(HealthRecords(store), watched, clock)
+        self.failures = PastFailures(self.records, self.tasks)
         self.hints = Hints(breakages, self.health, self.histories, backends.threads)
         self.tally = Tally(
             store, self.guards, self.histories, task_cache, breakages, self.health, clock, lag_ms

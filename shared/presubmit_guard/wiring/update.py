@@ -8,7 +8,6 @@ from presubmit_guard.doctor.last_sweep import LastSweep
 from presubmit_guard.doctor.probes import AskGitHub, Responder
 from presubmit_guard.doctor.replies import Replies
 from presubmit_guard.integrations.follow import Follower
-from presubmit_guard.integrations.notices import Notices
 from presubmit_guard.integrations.system import FollowedSystem, SyncNow
 from presubmit_guard.retention import Retention
 from presubmit_guard.storage.acceptances import Acceptances
@@ -79,7 +78,7 @@ def _github(parts: Parts) -> _GitHub:
         branches=parts.branches,
         breakages=parts.breakages,
         hints=parts.hints,
-        notices=Notices(parts.backends.bus, parts.settings.github_topic, clock),
+        notices=parts.notices,
         cache=cache,
         fallback_cache=parts.fallback_cache,
         clock=clock,

@@ -12,13 +12,14 @@ from presubmit_guard.clock import SystemClock
 from presubmit_guard.gate.snapshot import MOST_RECORDS
 from presubmit_guard.gate.wakeups import Wake
 from presubmit_guard.insights.records import HealthRecords
-from presubmit_guard.insights.totals import DAY_MS, Observation, Sample, keyed, recount
+from presubmit_guard.insights.totals import Observation, Sample, keyed, recount
 from presubmit_guard.local.stack import API, UPDATE
 from presubmit_guard.local.topics import push_body
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.job import Details, Execution, Job
 from presubmit_guard.rules.model.status import Status
+from presubmit_guard.rules.units import DAY_MS
 from presubmit_guard.storage.firestore import FirestoreStore
 from presubmit_guard.storage.records import Records
 from presubmit_guard.storage.store import Versioned

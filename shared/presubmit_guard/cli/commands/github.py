@@ -63,7 +63,7 @@ def check(
     found = check_saved(saved, given) if saved else check_live(repo, pull_request, given, save)
     guard = msgspec.json.decode(msgspec.json.encode(found.view))
     link = filter(None, [found.pull.html_url])
-    _output(as_json).answer(guard, *describe(guard), *link, *found.notes)
+    Session(as_json=as_json).answer(guard, *describe(guard), *link, *found.notes)
     if as_json:
         warn(*found.notes)
     sys.exit(EXIT_CODES[guard["verdict"]])
@@ -100,7 +100,7 @@ def replay(last: int, repo: str | None, plan: BinaryIO | None, as_json: bool) ->
     gc.set_threshold(50_000)  # Frequent collections would take a tenth of a cached replay.
     with closing(Source.of(host)) as source:
         found = Replay(source, repo, given, SystemClock().now_ms()).run(last, warn)
-    _output(as_json).answer(msgspec.to_builtins(found), *describe(found))
+    Session(as_json=as_json).answer(msgspec.to_builtins(found), *describe(found))
     if unread := [each for each in found.pulls if each.verdict == UNREAD]:
         error = GuardError(unread[0].reason)
         error.add_note(f"{len(unread)} could not be read. The rest are kept for the next replay.")
@@ -113,10 +113,6 @@ def _prepare(plan: BinaryIO | None) -> "GivenPlan | None":
 
     log.logger.addHandler(logging.NullHandler())  # The service's log lines are not for a terminal.
     return GivenPlan(plan.read(), plan.name) if plan else None
-
-
-def _output(as_json: bool) -> Session:
-    return Session(url=None, token=None, repo=None, sha=None, as_json=as_json)
 
 
 GITHUB_COMMANDS = [check, replay]

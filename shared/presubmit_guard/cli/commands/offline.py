@@ -35,8 +35,7 @@ def explain(base: str | None, event: str, fork: bool, draft: bool, as_json: bool
     if event == "merge_group" and (fork or draft):
         raise click.UsageError("--fork and --draft describe a pull request, not a merge group")
     found = explain(Checkout(), base, event, is_fork=fork, is_draft=draft)
-    offline = Session(url=None, token=None, repo=None, sha=None, as_json=as_json)
-    offline.answer(msgspec.to_builtins(found), *describe(found))
+    Session(as_json=as_json).answer(msgspec.to_builtins(found), *describe(found))
     sys.exit(1 if found.problem else 0)
 
 

@@ -85,8 +85,9 @@ def quarantine(
     if hours is not None and not math.isfinite(hours):  # JSON could not carry it.
         raise BadInput("--hours", "expected a number")
     how = {"reason": reason, "hours": hours, "except_paths": except_paths, "matching": matching}
-    how |= {"dry_run": True} if dry_run else {}  # An earlier release refuses the field.
-    answer = session.client.post("quarantine-job", repo=session.repository, job_name=job, **how)
+    answer = session.client.post(
+        "quarantine-job", repo=session.repository, job_name=job, dry_run=dry_run, **how
+    )
     session.answer(answer, *describe(answer))
 
 

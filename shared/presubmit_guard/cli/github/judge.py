@@ -45,6 +45,7 @@ from presubmit_guard.rules.model.progress import JobProgress
 from presubmit_guard.rules.model.proposal import Proposal
 from presubmit_guard.rules.model.run import Phase, Run, RunJob
 from presubmit_guard.rules.model.standing import Wait
+from presubmit_guard.rules.units import DAY_MS
 from presubmit_guard.rules.verdict.facts import Facts
 from presubmit_guard.rules.verdict.fold import fold
 from presubmit_guard.rules.verdict.reasons import with_wanted_logs
@@ -56,7 +57,7 @@ from presubmit_guard.storage.quarantines import QuarantineLists
 from presubmit_guard.storage.records import Records
 
 # One that has ended is judged as if it had stayed open this long, so that its timeouts fire.
-_LEFT_OPEN_MS = 24 * 3600 * 1000
+_LEFT_OPEN_MS = DAY_MS
 
 
 class Judgement(Struct, frozen=True):

@@ -1,7 +1,6 @@
 """What keeps a guard from passing, each with the lines of a plan file that would let it. No I/O."""
 
 import json
-import re
 from collections.abc import Iterator
 from enum import StrEnum
 
@@ -11,11 +10,12 @@ from presubmit_guard.present.failures import consequences, troubles
 from presubmit_guard.present.reason import hold_up
 from presubmit_guard.present.words import SKIPPED, STATES, explain, fails_as_a_skip
 from presubmit_guard.rules.model.guard import PresubmitGuard, StageState, Verdict
-from presubmit_guard.rules.model.note import Why
+from presubmit_guard.rules.model.note import NEVER_HAD_ITS_TURN, Why
 from presubmit_guard.rules.model.plan import JobRule
 from presubmit_guard.rules.model.progress import JobProgress, JobState
 from presubmit_guard.rules.model.standing import Wait
 from presubmit_guard.rules.model.status import Status
+from presubmit_guard.rules.patterns import escaped
 from presubmit_guard.rules.verdict.facts import Facts
 
 
@@ -49,7 +49,6 @@ _FOR_THE_AUTHOR = {
     Why.SKIPPED_FOR_EVENT,
     Why.TWO_BASES,
 }
-_NEVER_HAD_ITS_TURN = {Why.BLOCKED, Why.DISPLACED, Why.FAIL_FAST, Why.NEVER_RAN}
 _GATE_CHANGE = "changed the gate", "A maintainer would have pressed Accept gate change"
 
 
@@ -69,7 +68,7 @@ def rule_lines(name: str, option: str) -> str:
 
 
 def branch_lines(branches: list[str]) -> str:
-    return f"branches: {_yaml([*map(_as_pattern, branches)])}"
+    return f"branches: {_yaml([*map(escaped, branches)])}"
 
 
 def _obstacles(guard: PresubmitGuard) -> Iterator[tuple[Obstacle, str | None]]:
@@ -105,13 +104,13 @@ def _of_job(guard: PresubmitGuard, rule: JobRule, job: JobProgress) -> Obstacle:
         return Obstacle(Kind.OTHER, name, cause, "If a label or the title switches it off", lines)
     if rule.is_workflow:
         patterns = [each for found in guard.plan.discoveries for each in found.workflows]
-        lines = f"workflows: {_yaml([*patterns, '!' + _as_pattern(name.rpartition('/')[2])])}"
+        lines = f"workflows: {_yaml([*patterns, '!' + escaped(name.rpartition('/')[2])])}"
         return Obstacle(kind, name, cause, "If it should not count", lines)
     return Obstacle(kind, name, cause, "If it may fail", rule_lines(name, "allow_failure: true"))
 
 
 def _kind(job: JobProgress, why: Why | None) -> Kind:
-    if job.state is JobState.AWAITED or why in _NEVER_HAD_ITS_TURN:
+    if job.state is JobState.AWAITED or why in NEVER_HAD_ITS_TURN:
         return Kind.OTHER
     if job.state is JobState.NEVER_STARTED or why is Why.NOT_CREATED:
         return Kind.MISSING
@@ -123,10 +122,6 @@ def _state_in_words(job: JobProgress) -> str:
     if job.state is JobState.FAILED and job.status is Status.CANCELLED:
         return "was cancelled"
     return STATES.get(job.state, "has not ended yet")
-
-
-def _as_pattern(name: str) -> str:
-    return re.sub(r"[!*?+\[\\]", r"\\\g<0>", name)
 
 
 def _yaml(value: object) -> str:

@@ -11,9 +11,10 @@ from presubmit_guard.cli.github.repository import GivenPlan, Pull, Repository
 from presubmit_guard.cli.github.snapshot import SnapshotClient, Source
 from presubmit_guard.errors import GuardError
 from presubmit_guard.plans.plan_file import PLAN_FILE, read_plan_file
+from presubmit_guard.rules.units import HOUR_MS
 
 # Plans that are tried one after another are compared on the same pull requests.
-_REUSE_FOR_A_PLAN_MS = 3600 * 1000
+_REUSE_FOR_A_PLAN_MS = HOUR_MS
 
 
 class Replay:

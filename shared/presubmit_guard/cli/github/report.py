@@ -19,6 +19,7 @@ from presubmit_guard.cli.github.obstacles import (
 from presubmit_guard.cli.github.repository import Pull
 from presubmit_guard.present.view import view_guard
 from presubmit_guard.rules.model.guard import Verdict
+from presubmit_guard.rules.text import name_some
 
 EXPIRED, UNREAD = "expired", "unread"
 _MOST_GROUPS, _MOST_NUMBERS = 10, 8
@@ -190,5 +191,4 @@ def _section(heading: str, groups: Sequence[Group]) -> Iterator[str]:
 
 
 def _some(numbers: Sequence[int]) -> str:
-    more = f" and {len(numbers) - _MOST_NUMBERS} more" if numbers[_MOST_NUMBERS:] else ""
-    return ", ".join(f"#{each}" for each in numbers[:_MOST_NUMBERS]) + more
+    return name_some([f"#{each}" for each in numbers], _MOST_NUMBERS, quote=str)

@@ -19,6 +19,7 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec import Raw, Struct
 
+from presubmit_guard.cli.context import GIT_OFFLINE
 from presubmit_guard.cli.github.host import Host
 from presubmit_guard.cli.github.live import THREADS, Denied, LiveClient
 from presubmit_guard.cli.terminal import warn
@@ -129,7 +130,7 @@ class Source:
         """Git names a file by its content, so one that this checkout has costs no call."""
         with suppress(OSError, subprocess.CalledProcessError):
             if re.fullmatch(SHA_PATTERN, id):
-                offline = os.environ | {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+                offline = os.environ | GIT_OFFLINE
                 command = ["git", "--no-replace-objects", "cat-file", "blob", id]
                 return subprocess.run(command, env=offline, capture_output=True, check=True).stdout
         return self.files.blob(repo, id)

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
+from presubmit_guard.cli.context import GIT_OFFLINE
 from presubmit_guard.errors import BadInput, GuardError
 from presubmit_guard.plans.assessment import Tree, belongs_in_tree
 from presubmit_guard.plans.plan_file import PLAN_FILE
@@ -20,8 +21,6 @@ from presubmit_guard.rules.model.plan import WORKFLOWS_FOLDER
 _REMOTES = ("upstream", "origin")  # In a fork, pull requests go to `upstream`.
 _USUAL_DEFAULTS = ("main", "master")
 _LARGEST_TEXT_BYTES = 200_000
-# A partial clone would fetch what it lacks. The second is for a git too old to know the first.
-_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 
 
 class GitFailed(GuardError):
@@ -232,7 +231,7 @@ class Checkout:
         done = subprocess.run(
             ["git", *arguments],
             cwd=self.root,
-            env={**os.environ, **_OFFLINE, **env},
+            env={**os.environ, **GIT_OFFLINE, **env},
             input=stdin,
             capture_output=True,
         )

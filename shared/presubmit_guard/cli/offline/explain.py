@@ -13,6 +13,7 @@ from presubmit_guard.errors import BadInput, GuardError
 from presubmit_guard.plans.assessment import Assessment, Tree, Trees, assess
 from presubmit_guard.plans.choice import ASSUMED_PLAN, DefaultBranch, Place, parsed
 from presubmit_guard.plans.plan_file import PLAN_FILE, PlanFile
+from presubmit_guard.rules import limits
 from presubmit_guard.rules.actions.triggers import Change
 from presubmit_guard.rules.model.job import Override
 from presubmit_guard.rules.model.proposal import MERGE_GROUP
@@ -20,7 +21,7 @@ from presubmit_guard.rules.model.proposal import MERGE_GROUP
 _UNNAMED = "your-branch"
 _ON_THIS_BRANCH = f"{PLAN_FILE} on this branch"
 # GitHub's lists of changed files: a pull request's, and a comparison's, which must not be full.
-_MOST_FILES, _MOST_FILES_OF_GROUP = 3000, 299
+_MOST_FILES, _MOST_FILES_OF_GROUP = limits.CHANGED_FILES, 299
 _ACCEPTED = Override("a maintainer", "", 0)
 
 

@@ -17,6 +17,7 @@ from presubmit_guard.plans.workflow_file import WorkflowFile
 from presubmit_guard.rules.actions.triggers import PULL_REQUEST, Change, Forecast, later_starts
 from presubmit_guard.rules.model.plan import WORKFLOWS_FOLDER, CheckRule, Likelihood, Plan
 from presubmit_guard.rules.model.proposal import MERGE_GROUP
+from presubmit_guard.rules.text import name_some
 
 _WIDEST_COLUMN = 40
 
@@ -196,8 +197,7 @@ def _only_for(events: frozenset[str]) -> str:
 
 
 def some(names: Sequence[str], most: int = 4) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    return name_some(names, most, quote=str)
 
 
 def describe(found: Explanation) -> Iterator[str]:

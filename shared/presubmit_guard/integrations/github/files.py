@@ -11,11 +11,12 @@ from presubmit_guard.plans.assessment import Tree, belongs_in_tree
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.model.plan import WORKFLOWS_FOLDER
 from presubmit_guard.rules.remembering import MIB
+from presubmit_guard.rules.units import DAY_MS, HOUR_MS
 from presubmit_guard.storage import room
 from presubmit_guard.storage.no_cache import FallbackCache
 
-_TTL_MS = 7 * 24 * 3600 * 1000
-_COMMIT_TTL_MS = 6 * 3600 * 1000
+_TTL_MS = 7 * DAY_MS
+_COMMIT_TTL_MS = 6 * HOUR_MS
 _MOST_CACHED_BYTES = MIB
 _COPIES_IN_PLAN = 2  # As they were read, and the triggers that are kept of them.
 

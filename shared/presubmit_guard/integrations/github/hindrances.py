@@ -44,10 +44,8 @@ def disabled_workflows(client: GitHubClient, repo: str) -> set[str]:
 def _of_commit(
     client: GitHubClient, survey: Survey, guard: PresubmitGuard, runs: Sequence[WorkflowRun]
 ) -> Why | None:
-    repo, numbers = (
-        guard.commit.repo,
-        [each.pr for each in guard.proposals if each.live and each.pr],
-    )
+    repo = guard.commit.repo
+    numbers = [each.pr for each in guard.proposals if each.live and each.pr]
     if not numbers:
         return None
     told = next((run.head_commit for run in runs if run.head_commit), None)

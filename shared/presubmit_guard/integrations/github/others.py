@@ -9,17 +9,13 @@ from presubmit_guard import log
 from presubmit_guard.errors import BadInput
 from presubmit_guard.gate.ingest import Ingest
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
-from presubmit_guard.integrations.github.payloads import CheckRun, CommitStatus
+from presubmit_guard.integrations.github.payloads import CheckRun, CheckRuns, CommitStatus
 from presubmit_guard.integrations.github.translate import to_report
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.job import STATUS
 
 _MOST_ASKED_BY_NAME = 5
-
-
-class _CheckRuns(Struct):
-    check_runs: list[CheckRun]
 
 
 class _Statuses(Struct):
@@ -70,7 +66,7 @@ class Others:
 def check_runs(client: GitHubClient, commit: Commit, **query: str) -> Iterator[CheckRun]:
     """All of them, since an older one of a name may end after the newest."""
     path = f"commits/{commit.sha}/check-runs"
-    for page in client.pages(commit.repo, path, _CheckRuns, filter="all", **query):
+    for page in client.pages(commit.repo, path, CheckRuns, filter="all", **query):
         yield from page.check_runs
 
 

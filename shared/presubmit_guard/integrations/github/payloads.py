@@ -130,6 +130,10 @@ class CheckRun(Struct, frozen=True, kw_only=True):
         return is_of_actions and _leads_to_a_run(self.html_url)
 
 
+class CheckRuns(Struct, frozen=True):
+    check_runs: list[CheckRun]
+
+
 class CommitStatus(Struct, frozen=True, kw_only=True):
     id: int
     context: str

@@ -13,6 +13,7 @@ from presubmit_guard.errors import TooLarge
 from presubmit_guard.gate.snapshot import with_current_records
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError, NoAnswer
 from presubmit_guard.integrations.github.files import Files
+from presubmit_guard.integrations.github.merge_queue import tip_of
 from presubmit_guard.integrations.github.payloads import ProposalChanged, PullRequest
 from presubmit_guard.integrations.github.survey import Survey
 from presubmit_guard.plans.assessment import Tree, Trees, assess, certain_starts, changes_of
@@ -48,10 +49,6 @@ class _File(Struct):
 
 class _Commit(Struct):
     sha: str
-
-
-class _Ref(Struct):
-    object: _Commit
 
 
 class _Comparison(Struct):
@@ -236,8 +233,7 @@ class Planner:
 
     def _tip(self, repo: str, pull: PullRequest) -> str:
         """A pull request's own `base.sha` can be far behind its base."""
-        ref = self._client.find(repo, f"git/ref/heads/{quote(pull.target.ref)}", _Ref)
-        return ref.object.sha if ref else pull.target.sha
+        return tip_of(self._client, repo, pull.target.ref) or pull.target.sha
 
 
 def _in_full(branch: str) -> str:

@@ -19,6 +19,7 @@ from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.guard import NO_PLAN
 from presubmit_guard.rules.model.run import Run, RunJob
 from presubmit_guard.rules.model.status import Status
+from presubmit_guard.rules.remembering import MIB, Recent
 from presubmit_guard.rules.text import digest
 from presubmit_guard.storage.no_cache import FallbackCache
 from presubmit_guard.tasks.branch_commit import BranchCommit, RunState
@@ -29,7 +30,6 @@ from presubmit_guard.tasks.post_merge import PushRun, as_of, logs_to_read, place
 from presubmit_guard.tasks.service import TaskService
 
 _GUARDED_TTL_MS = 10 * 60_000
-_REMEMBERED_RUNS = 10_000
 
 
 class PostMerge:
@@ -52,7 +52,8 @@ class PostMerge:
         self._breakages = breakages
         self._cache = cache
         self._clock = clock
-        self._others: set[int] = set()  # Runs that are not post-merge, to save their jobs a read.
+        # The ids of runs that are not post-merge, to save their jobs a read.
+        self._other_runs: Recent[int, bool] = Recent(4 * MIB)
 
     def jobs_changed(self, commit: Commit, told: Sequence[WorkflowJob]) -> None:
         """All of one attempt."""
@@ -165,15 +166,13 @@ class PostMerge:
         return self._breakages.add_commit(place_of(commit, run, self._clock.now_ms()))
 
     def _post_merge_run(self, commit: Commit, id: int) -> Run | None:
-        run = None if id in self._others else self._runs.stored(commit, id)
+        run = None if self._other_runs.get(id) else self._runs.stored(commit, id)
         return run if run and self._is_post_merge(commit, run) else None
 
     def _is_post_merge(self, commit: Commit, run: Run) -> bool:
         if run.event == "push" and self._is_guarded(commit.repo, run.branch):
             return True
-        if len(self._others) >= _REMEMBERED_RUNS:
-            self._others.clear()
-        self._others.add(run.id)
+        self._other_runs.put(run.id, True)
         return False
 
     def _is_guarded(self, repo: str, branch: str) -> bool:

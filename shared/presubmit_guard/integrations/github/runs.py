@@ -34,12 +34,13 @@ from presubmit_guard.rules.model.plan import Plan
 from presubmit_guard.rules.model.run import JobList, Phase, Record, Run, RunJob
 from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.text import cut, normal
+from presubmit_guard.rules.units import DAY_MS, HOUR_MS
 from presubmit_guard.storage.cache import Cache
 from presubmit_guard.storage.records import Records
 
-_STORED_TTL_MS = 6 * 3600 * 1000
+_STORED_TTL_MS = 6 * HOUR_MS
 _POLL_BUDGET_MS = 25_000
-_COPY_TRUSTED_MS = 7 * 24 * 3600 * 1000  # Well within the shortest `retention_days`.
+_COPY_TRUSTED_MS = 7 * DAY_MS  # Well within the shortest `retention_days`.
 _PAGE_SIZES = 100, 30  # Pages of 100 jobs can time out every time where 30 work.
 
 

@@ -1,31 +1,21 @@
 """Questions to GitHub about a commit's pull requests and merge groups."""
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain
-from urllib.parse import quote
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from presubmit_guard.integrations.github.client import PAGE_SIZE, GitHubClient, GitHubError
+from presubmit_guard.integrations.github.merge_queue import queue_base, tip_of
 from presubmit_guard.integrations.github.payloads import PullRequest, WorkflowRun
 from presubmit_guard.integrations.times import epoch_ms
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.proposal import MERGE_GROUP, USE_BASE_FILE, Proposal
 
 _RUN_CREATION_MS = 10_000  # How long after its event a run may be created.
-_QUEUE_BRANCH = re.compile(r"gh-readonly-queue/(.+)/pr-[^/]+")
-
-
-class _Object(Struct):
-    sha: str
-
-
-class _Ref(Struct):
-    object: _Object
 
 
 class _IssueEvent(Struct):
@@ -81,8 +71,7 @@ class Survey:
 
     def group(self, branch: str, base: str, queued: int) -> Proposal:
         """`queued` is when it was made, or 0 if it is known to have been destroyed."""
-        ref = self._client.find(self.commit.repo, f"git/ref/heads/{quote(branch)}", _Ref)
-        live = ref is not None and ref.object.sha == self.commit.sha
+        live = tip_of(self._client, self.commit.repo, branch) == self.commit.sha
         return Proposal(
             branch=branch, head=branch, base=base, live=live, opened=queued, asked=self.asked
         )
@@ -97,8 +86,8 @@ class Survey:
     def behind(self, run: WorkflowRun) -> list[Proposal | None]:
         """Those that a run is for, in case their own webhooks were lost."""
         if run.event == MERGE_GROUP:
-            queue = _QUEUE_BRANCH.fullmatch(run.head_branch or "")
-            return [self.group(queue[0], queue[1], _created(run))] if queue else []
+            base = queue_base(branch := run.head_branch or "")
+            return [self.group(branch, base, _created(run))] if base else []
         started_it = self._open_at_creation(run) if run.event in USE_BASE_FILE else []
         return [
             self.pull(each.number)

@@ -6,7 +6,6 @@ Each step is safe to repeat, and is stored as it ends.
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from urllib.parse import quote
 
 from msgspec import Struct
 
@@ -17,16 +16,16 @@ from presubmit_guard.integrations.follow import Follower
 from presubmit_guard.integrations.github.app import GitHubApp
 from presubmit_guard.integrations.github.client import PAGE_SIZE, GitHubError
 from presubmit_guard.integrations.github.installation import AppClient
-from presubmit_guard.integrations.github.merge_queue import QUEUE_PREFIX, Ref, queued_groups
+from presubmit_guard.integrations.github.merge_queue import queue_base, queued_groups, tip_of
 from presubmit_guard.integrations.github.payloads import ProposalChanged, PullRequest
 from presubmit_guard.integrations.syncing import Syncing
 from presubmit_guard.integrations.system import SyncNow, SystemFailed
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.sync import Page, ProposalId, Sync
+from presubmit_guard.rules.units import HOUR_MS
 from presubmit_guard.storage.guards import Guards
 
 _BUDGET_MS = 20_000  # For beginning steps. The last may take a follow-up's time beyond it.
-_HOUR_MS = 3_600_000
 # The share of the hour's calls that is left to live verdicts, as the hour begins and as it ends.
 _RESERVE = 0.8, 0.2
 _NO_ANSWER = "GitHub is down or limiting calls, or the App is not installed. `doctor` tells which."
@@ -112,7 +111,7 @@ class Syncer:
             return 0
         first, last = _RESERVE
         hours = (allowance.remaining / allowance.limit - last) / (first - last)
-        return allowance.resets_at_ms - int(max(hours, 0) * _HOUR_MS)
+        return allowance.resets_at_ms - int(max(hours, 0) * HOUR_MS)
 
     def _list(self, repo: str, page: Page) -> tuple[list[ProposalId], Page | None]:
         """The first pass gives the order, with the last updated first. It misses a pull request
@@ -157,9 +156,7 @@ class Syncer:
         )
 
     def _group(self, repo: str, branch: str) -> ProposalChanged | None:
-        ref = self._client.find(repo, f"git/ref/heads/{quote(branch)}", Ref)
-        base = branch.removeprefix(QUEUE_PREFIX).rpartition("/pr-")[0]
-        if ref is None or not base:
+        sha, base = tip_of(self._client, repo, branch), queue_base(branch)
+        if not (sha and base):
             return None
-        commit = Commit.parse(repo, ref.object.sha)
-        return ProposalChanged(commit=commit, base=base, queue_branch=branch)
+        return ProposalChanged(commit=Commit.parse(repo, sha), base=base, queue_branch=branch)

@@ -20,12 +20,13 @@ from presubmit_guard.rules.model.standing import Wait
 from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.model.stored import Stored
 from presubmit_guard.rules.text import digest, normal
+from presubmit_guard.rules.units import DAY_MS, HOUR_MS, MINUTE_MS
 
-_QUIET_MS = 2 * 60_000, 60 * 60_000  # The least and the most between polls of a quiet guard.
+_QUIET_MS = 2 * MINUTE_MS, HOUR_MS  # The least and the most between polls of a quiet guard.
 # The most where only a person is awaited. There can be thousands of such pull requests.
-_IDLE_MS = 24 * 60 * 60_000
-_LONGEST_WATCH_MS = (limits.TIMEOUT_MINUTES + 24 * 60) * 60_000
-_LOG_PAUSES_MS = 30_000, 3 * 3600_000  # The least and the most.
+_IDLE_MS = DAY_MS
+_LONGEST_WATCH_MS = limits.TIMEOUT_MINUTES * MINUTE_MS + DAY_MS
+_LOG_PAUSES_MS = 30_000, 3 * HOUR_MS  # The least and the most.
 _LAG_POLL_MS = 30_000
 NO_PLAN = Plan()
 
@@ -381,7 +382,7 @@ def counted_status(rule: JobRule, job: JobProgress) -> Status:
         return job.status
     if job.state is JobState.AWAITED:
         return Status.NEW if job.is_unreported else job.status
-    if job.state in (JobState.OVERRIDDEN, JobState.QUARANTINED) or rule.allow_failure:
+    if job.is_excused or rule.allow_failure:
         return Status.NEUTRAL
     if job.state is JobState.FAILED and job.status.is_final:
         return Status.FAILED if job.status is Status.SKIPPED else job.status

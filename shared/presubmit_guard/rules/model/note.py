@@ -54,6 +54,9 @@ class Why(StrEnum):
     UNTESTED = "untested"
 
 
+NEVER_HAD_ITS_TURN = frozenset({Why.BLOCKED, Why.DISPLACED, Why.FAIL_FAST, Why.NEVER_RAN})
+
+
 class Note(Stored, frozen=True, array_like=True):
     why: Why
     detail: str = ""  # A user's text, such as another job's name.

@@ -17,20 +17,21 @@ from presubmit_guard.rules.model.stored import Stored
 from presubmit_guard.rules.patterns import Names, github_filter
 from presubmit_guard.rules.remembering import MIB, remembered
 from presubmit_guard.rules.text import name_some, normal
+from presubmit_guard.rules.units import HOUR_MS, MINUTE_MS
 
-DEFAULT_TIMEOUT_MS = 360 * 60_000
-LOG_WAIT_MS = 4 * 60_000
+DEFAULT_TIMEOUT_MS = 6 * HOUR_MS
+LOG_WAIT_MS = 4 * MINUTE_MS
 DISCOVERED = "workflows"  # The stage of what the plan does not list.
 WORKFLOWS_FOLDER = ".github/workflows/"
 
-_MINUTE_MS, _MONTH_MS = 60_000, limits.TIMEOUT_MINUTES * 60_000
+_MONTH_MS = limits.TIMEOUT_MINUTES * MINUTE_MS
 _PATIENCE_MS = {
-    Wait.POSSIBLE_START: _MINUTE_MS,
-    Wait.UNCERTAIN_START: _MINUTE_MS,
-    Wait.ANY_START: _MINUTE_MS,
+    Wait.POSSIBLE_START: MINUTE_MS,
+    Wait.UNCERTAIN_START: MINUTE_MS,
+    Wait.ANY_START: MINUTE_MS,
     Wait.LOG: LOG_WAIT_MS,
-    Wait.START: 10 * _MINUTE_MS,
-    Wait.RESTART: 10 * _MINUTE_MS,
+    Wait.START: 10 * MINUTE_MS,
+    Wait.RESTART: 10 * MINUTE_MS,
     Wait.REPORT: DEFAULT_TIMEOUT_MS,
     Wait.RUNNER: _MONTH_MS,
     Wait.RUN: _MONTH_MS,

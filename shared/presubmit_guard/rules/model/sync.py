@@ -9,17 +9,17 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from presubmit_guard.rules.model.stored import Stored
+from presubmit_guard.rules.units import HOUR_MS, MINUTE_MS
 
 ProposalId = int | str
 """A pull request's number, or a merge group's branch."""
 
-_MINUTE_MS, _HOUR_MS = 60_000, 3_600_000
 # How many proposals are judged in each span. One may create a check run, and GitHub lets an
 # installation create 80 things a minute and 500 an hour. The rest is for live verdicts.
-_PACE = (20, _MINUTE_MS), (200, _HOUR_MS)
-_LEASE_MS = 2 * _MINUTE_MS  # The function's time limit.
-_LONGEST_BACKOFF_MS = 2 * _MINUTE_MS
-_GIVE_UP_MS = 6 * _HOUR_MS
+_PACE = (20, MINUTE_MS), (200, HOUR_MS)
+_LEASE_MS = 2 * MINUTE_MS  # The function's time limit.
+_LONGEST_BACKOFF_MS = 2 * MINUTE_MS
+_GIVE_UP_MS = 6 * HOUR_MS
 _FINISHED_KEPT = 200
 
 

@@ -61,10 +61,8 @@ class Quarantines(Stored, frozen=True, kw_only=True):
     entries: tuple[Quarantine, ...] = ()
     sequence: int = 0  # Of the last event.
     owed: tuple[QuarantineEvent, ...] = ()  # Not yet published to Pub/Sub.
-    watch_until: int | None = (
-        # The sweep looks for guards to excuse until this time, and after it while it finds any.
-        None
-    )
+    # The sweep looks for guards to excuse until this time, and after it while it finds any.
+    watch_until: int | None = None
 
     @property
     def due(self) -> int | None:

@@ -15,7 +15,7 @@ from presubmit_guard.integrations.system import Notice
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.model.event import JobRequest
 from presubmit_guard.rules.model.guard import Verdict
-from presubmit_guard.rules.text import bounded, cut
+from presubmit_guard.rules.text import bounded
 from presubmit_guard.rules.verdict.requests import check_not_obsolete
 from presubmit_guard.storage.guards import Guards
 from presubmit_guard.web.api.finding import OfGuard
@@ -168,7 +168,7 @@ class Decisions:
         # Only GitHub plans a change to the gate, and its code is loaded only where it is used.
         from presubmit_guard.integrations.github.payloads import AcceptPressed
 
-        by, ids = cut(call.caller.name, limits.NAME_BYTES), tuple(each.id for each in changes)
+        by, ids = call.caller.name_on_record, tuple(each.id for each in changes)
         self._notices.put(Notice(msgspec.json.encode(AcceptPressed(guard.commit, by, ids))))
         return Accepted([line for each in changes for line in each.lines]), 202
 
@@ -187,5 +187,4 @@ class Decisions:
 
 
 def _who_and_why(call: Call, reason: str) -> tuple[str, str]:
-    by = cut(call.caller.name, limits.NAME_BYTES)
-    return by, bounded("reason", reason.strip(), limits.REASON_BYTES)
+    return call.caller.name_on_record, bounded("reason", reason.strip(), limits.REASON_BYTES)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from presubmit_guard.clock import Clock
 from presubmit_guard.doctor.backends import try_firestore, try_indexes, try_redis
-from presubmit_guard.doctor.diagnosis import OF_DEPLOYMENT, Check, Diagnosis, unknown
+from presubmit_guard.doctor.diagnosis import OF_DEPLOYMENT, Check, Diagnosis, skipped, unknown
 from presubmit_guard.doctor.last_sweep import LastSweep
 from presubmit_guard.doctor.replies import Replies
 from presubmit_guard.doctor.round_trip import RoundTrip
@@ -81,10 +81,10 @@ class DoctorRoutes:
 
     def _skipped(self, check: Check, repo: str) -> Diagnosis:
         if not self._settings.github_repos:
-            return Diagnosis(check, "skipped", "no GitHub App is set up")
+            return skipped(check, "no GitHub App is set up")
         cure = f'To guard it on GitHub, add "{repo}" to `repositories` in Terraform\'s `github`.'
         detail = f"{repo} is not among the App's repositories"
-        return Diagnosis(check, "skipped", detail, (cure,) if check == "app" else ())
+        return skipped(check, detail, cure) if check == "app" else skipped(check, detail)
 
     def _with_local_cure(self, found: Diagnosis) -> Diagnosis:
         is_local = self._settings.mode is Mode.LOCAL and found.check in _LOCAL_PARTS

@@ -17,7 +17,8 @@ from presubmit_guard.present.preview import RecentFailures, StillRed
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.patterns import path_filter
 from presubmit_guard.rules.reasons.matching import check_pattern
-from presubmit_guard.rules.text import bounded, cut, normal
+from presubmit_guard.rules.text import bounded, normal
+from presubmit_guard.rules.units import HOUR_MS
 from presubmit_guard.rules.verdict.quarantine import Quarantine
 from presubmit_guard.web.api.previews import Previews
 from presubmit_guard.web.http.access import Role
@@ -111,10 +112,10 @@ class JobRoutes:
             bounded("reason", reason, limits.REASON_BYTES)
         new = Quarantine(
             job_name=normal(bounded("job_name", body.job_name)),
-            by=cut(call.caller.name, limits.NAME_BYTES),
+            by=call.caller.name_on_record,
             reason=reason,
             since=now,
-            until=now + math.ceil(body.hours * 3_600_000),
+            until=now + math.ceil(body.hours * HOUR_MS),
             except_paths=paths,
             matching=None if body.matching is None else check_pattern("matching", body.matching),
         )
@@ -130,9 +131,9 @@ class JobRoutes:
 
     def release_job(self, call: Call, body: ReleaseJob) -> Released:
         """End a job's quarantine. What it has excused stays excused."""
-        name, by = normal(bounded("job_name", body.job_name)), call.caller.name
+        name = normal(bounded("job_name", body.job_name))
         repo = body.repository(call.default_repo)
-        self._quarantining.release(repo, name, cut(by, limits.NAME_BYTES))
+        self._quarantining.release(repo, name, call.caller.name_on_record)
         return Released(name)
 
     def get_quarantine(self, call: Call, query: InRepo) -> QuarantineList:

@@ -15,6 +15,8 @@ from werkzeug import Request, Response
 from werkzeug.datastructures import Headers
 
 from presubmit_guard.errors import Forbidden, NoRepo, Unauthenticated
+from presubmit_guard.rules import limits
+from presubmit_guard.rules.text import cut
 from presubmit_guard.settings import ALL_REPOS, ROLE_SETTINGS, Mode, Repos, Settings
 
 _TOKEN_HEADERS = ("Authorization", "X-Serverless-Authorization")
@@ -42,6 +44,11 @@ class Caller:
     def __init__(self, name: str, grants: Mapping[Role, Repos]) -> None:
         self.name = name
         self._grants = grants
+
+    @property
+    def name_on_record(self) -> str:
+        """As it is stored beside an override or a quarantine."""
+        return cut(self.name, limits.NAME_BYTES)
 
     def may(self, role: Role, repo: str) -> bool:
         return role is Role.ANYONE or any(

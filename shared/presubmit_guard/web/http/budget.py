@@ -16,22 +16,20 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 from werkzeug import Request
 
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.errors import CacheDown, TooMany
+from presubmit_guard.rules.units import DAY_MS, MINUTE_MS
 from presubmit_guard.storage import room
 from presubmit_guard.storage.cache import Cache
 from presubmit_guard.storage.store import Document, Snapshot, Store
 from presubmit_guard.web.http.access import Caller
 
-T = TypeVar("T")
-
-_DAY_MS = 86_400_000
-_CREDIT_MS = 15 * 60_000
+_CREDIT_MS = 15 * MINUTE_MS
 _POOLS = 2
 _VISITORS_PER_POOL = 5  # How many it takes to spend as fast as a pool may.
 _INSTANCES = 10
@@ -47,7 +45,7 @@ _reads: ContextVar[list[int] | None] = ContextVar("reads", default=None)
 
 class Budget:
     def __init__(self, reads_per_day: int, cache: Cache, clock: Clock) -> None:
-        self._ms_per_read = _DAY_MS * _POOLS / reads_per_day
+        self._ms_per_read = DAY_MS * _POOLS / reads_per_day
         self._cache = cache
         self._clock = clock
         self._lock = threading.Lock()
@@ -71,7 +69,7 @@ class Budget:
                 self._running[keys[1]] += 1
                 _reads.set([])
                 return
-        if now - self._logged >= 60_000:  # Log lines cost money too.
+        if now - self._logged >= MINUTE_MS:  # Log lines cost money too.
             self._logged = now
             log.warning("reads.limited", pool=keys[0], pool_debt_ms=debts[0])
         wait_s = max(math.ceil(wait_ms / 1000), 1)
@@ -133,7 +131,9 @@ class CountedStore:
         return self._store.get(collection, ids, **options)
 
     def query(self, *args: Any, **options: Any) -> list[Document]:
-        return _counted(self._store.query(*args, **options))
+        found = self._store.query(*args, **options)
+        _count(len(found))
+        return found
 
     def ids(self, *args: Any, **options: Any) -> dict[str, int]:
         found = self._store.ids(*args, **options)
@@ -149,11 +149,6 @@ class CountedStore:
         total = self._store.sum(*args, **options)
         _count(math.ceil(total / _ENTRIES_PER_READ))  # At most, as each entry adds at least one.
         return total
-
-
-def _counted(found: list[T]) -> list[T]:
-    _count(len(found))
-    return found
 
 
 def _count(reads: int) -> None:

@@ -8,15 +8,16 @@ from presubmit_guard.fields import InRepo, Name
 from presubmit_guard.gate.quarantining import Quarantining
 from presubmit_guard.insights.failures import PastFailures
 from presubmit_guard.insights.health import Health
+from presubmit_guard.insights.job_health import Order, in_order
 from presubmit_guard.rules.text import normal
 from presubmit_guard.web.api.job_routes import GetJobHealth
 from presubmit_guard.web.http.access import Role
 from presubmit_guard.web.http.route import Call, Route
 from presubmit_guard.web.pages import reasons
 from presubmit_guard.web.pages.frame import Frame, Sent, Values
-from presubmit_guard.web.pages.health import Order, in_order, trend
 from presubmit_guard.web.pages.paging import PartNumber, part_of
 from presubmit_guard.web.pages.quarantine_form import of_job
+from presubmit_guard.web.pages.trend import trend
 
 _MOST_FAILURES = 100
 

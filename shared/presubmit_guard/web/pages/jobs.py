@@ -7,7 +7,7 @@ from msgspec import Struct
 from presubmit_guard.errors import NoJob
 from presubmit_guard.present.words import how_it_counts, why
 from presubmit_guard.rules.model.guard import PresubmitGuard
-from presubmit_guard.rules.model.note import Why
+from presubmit_guard.rules.model.note import NEVER_HAD_ITS_TURN
 from presubmit_guard.rules.model.plan import JobRule
 from presubmit_guard.rules.model.progress import JobProgress, JobState
 from presubmit_guard.rules.model.status import Status
@@ -17,7 +17,6 @@ from presubmit_guard.web.pages.near_misses import near_misses
 
 # A workflow's own entry passes once it is sealed, even if its jobs have failed.
 _ENDED = Look("quiet", "Ended")
-_NEVER_HAD_ITS_TURN = Why.BLOCKED, Why.DISPLACED, Why.FAIL_FAST, Why.NEVER_RAN
 _OF_STATE = {
     JobState.TIMED_OUT: Look("bad", "Timed out"),
     JobState.NEVER_STARTED: Look("bad", "Never started"),
@@ -64,7 +63,7 @@ def job_look(rule: JobRule, job: JobProgress) -> Look:
         return _ENDED if rule.is_workflow and job.status.always_passes else look(job.status)
     if job.state is JobState.AWAITED:
         return WAITING if job.is_unreported else look(job.status)
-    if job.note and job.note.why in _NEVER_HAD_ITS_TURN and job.state is JobState.FAILED:
+    if job.note and job.note.why in NEVER_HAD_ITS_TURN and job.state is JobState.FAILED:
         return Look("quiet" if rule.allow_failure else "bad", "Did not run")
     ended = FAILED if job.status is Status.SKIPPED or not job.status.is_final else look(job.status)
     found = _OF_STATE.get(job.state, ended)

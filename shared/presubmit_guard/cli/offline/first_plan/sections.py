@@ -11,7 +11,7 @@ from presubmit_guard.cli.offline.first_plan.workflows import Job, Workflow
 from presubmit_guard.rules.actions.names import Pattern
 from presubmit_guard.rules.model.options import matches
 from presubmit_guard.rules.model.run import job_name
-from presubmit_guard.rules.patterns import Names, github_filter
+from presubmit_guard.rules.patterns import Names, escaped, github_filter
 
 _REASONS = {
     Role.BOT: "A bot: it {}.",
@@ -38,15 +38,11 @@ def workflows_section(roles: Sequence[WorkflowRole]) -> Section:
     entries = [Entry("*", "All of them, and any that is added later.")]
     for role, reason in _REASONS.items():
         entries += [
-            Entry(_exclusion(each.workflow), reason.format(each.why), each.is_dispensable)
+            Entry(f"!{escaped(each.workflow.name)}", reason.format(each.why), each.is_dispensable)
             for each in roles
             if each.role is role
         ]
     return Section("workflows", "Every job of these workflows must pass.", entries)
-
-
-def _exclusion(workflow: Workflow) -> str:
-    return "!" + re.sub(r"[\\*?+[{]", r"\\\g<0>", workflow.name)
 
 
 def rules_section(kept: Sequence[WorkflowRole]) -> Section:
