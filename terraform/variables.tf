@@ -98,7 +98,7 @@ variable "repository_roles" {
 }
 
 variable "github_actions" {
-  description = "Lets the workflows of each owner/name call without a key, for that repository only. Spell it in GitHub's own upper and lower case."
+  description = "Lets the workflows of each owner/name call without a key, for that repository only. Spell it in GitHub's own upper and lower case. Emptying it deletes an identity pool whose id Google reserves for 30 days: to turn it on again sooner, undelete the pool and its provider with gcloud, and import both."
   type = map(object({
     role          = string
     repository_id = optional(number)
@@ -183,7 +183,7 @@ variable "stranger_reads_per_day" {
 }
 
 variable "status_url" {
-  description = "Where browsers reach the status page, such as your own proxy. The GitHub check links to it. With sign-in, it must lead to the open function."
+  description = "Where browsers reach the status page, such as your own proxy. The GitHub check links to it. With sign-in, it must be HTTPS and lead to the open function, and it becomes the callback's host."
   type        = string
   default     = null
 
@@ -284,7 +284,7 @@ variable "redis" {
 }
 
 variable "network" {
-  description = "Your own network and a subnetwork of it in the region, by their ids. By default, new ones if there is a Redis."
+  description = "Your own network and a subnetwork of it in the region, by their ids. By default, new ones if there is a Redis. On a Shared VPC, first give Cloud Run's service agent roles/compute.networkUser on the subnetwork."
   type = object({
     id           = string
     subnetwork   = string

@@ -24,18 +24,23 @@ class Match(StrEnum):
 
 
 class RecentFailure(Struct, frozen=True, kw_only=True):
+    """`url` is that of its log. `match` is null if the quarantine has no pattern, and `line` is the
+    line of the excerpt on which the match begins."""
+
     sha: str
     post_merge: bool
     time: int
-    url: str | None  # Of its log.
+    url: str | None
     excerpt: str | None
-    match: Match | None  # None if the quarantine has no pattern.
-    line: str | None  # The line of the excerpt on which the match begins.
+    match: Match | None
+    line: str | None
 
 
 class RecentFailures(Struct, frozen=True, kw_only=True):
-    failures: Sequence[RecentFailure] = ()  # Newest first.
-    left_out: str | None = None  # A sentence on what the list lacks, if it lacks anything.
+    """The job's newest failures, newest first. `left_out` says what the list lacks, if anything."""
+
+    failures: Sequence[RecentFailure] = ()
+    left_out: str | None = None
 
 
 class RedCommit(Struct, frozen=True, kw_only=True):
@@ -45,13 +50,18 @@ class RedCommit(Struct, frozen=True, kw_only=True):
 
 
 class StillRed(Struct, frozen=True, kw_only=True):
-    """Of the open commits on which the job is failing, those that would still not pass."""
+    """Of the open commits on which the job is failing, those that would still not pass.
 
-    failing: int | None = None  # How many the job is failing on. None if that could not be read.
-    checked: int = 0  # How many of those were judged in time.
-    red: int = 0  # How many of those would still not pass.
-    commits: Sequence[RedCommit] = ()  # The first of those, newest pull request first.
-    left_out: str | None = None  # A sentence on what the list lacks, if it lacks anything.
+    `failing` counts the open commits, and is null if they could not be read. `checked` of them were
+    judged in time, and `red` of those would not pass. `commits` has the first red ones, newest pull
+    request first. `left_out` says what the list lacks, if anything.
+    """
+
+    failing: int | None = None
+    checked: int = 0
+    red: int = 0
+    commits: Sequence[RedCommit] = ()
+    left_out: str | None = None
 
 
 FAILURES_UNKNOWN = RecentFailures(left_out="The search for them failed or took too long.")

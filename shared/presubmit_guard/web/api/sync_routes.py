@@ -14,6 +14,10 @@ from presubmit_guard.web.http.route import Call, Route
 
 
 class SyncView(Struct, frozen=True, kw_only=True):
+    """`asked` is when the sync was asked for, and `resumes_at` when it goes on, if it is paused.
+    `judged` and `left` are counts. `failed` has the pull requests' numbers and the merge groups'
+    branches that could not be judged. `problem` says why, or what holds the sync up."""
+
     state: Literal["listing", "judging", "finished"]
     asked: int
     judged: int

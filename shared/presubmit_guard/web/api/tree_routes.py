@@ -75,8 +75,17 @@ class BuildStatus(Struct, frozen=True, rename="camel"):
 
 
 class FailingTask(Struct, frozen=True, kw_only=True):
+    """A task that has failed on a branch and not passed since. It `counts` unless it is in bring-up
+    or in quarantine.
+
+    It broke at the commit `first_failed`, or `may_be_older` if no pass is known before that. The
+    `suspects` just before it got no result, so they may be the cause too, as may `more_suspects`
+    further ones. `changes_url` lists every commit since its last pass, on GitHub. `url`, `step` and
+    `fault` are those of its latest failure, on the commit `last_failed`.
+    """
+
     name: str
-    counts: bool  # It is neither in bring-up nor in quarantine.
+    counts: bool
     first_failed: str
     may_be_older: bool
     suspects: list[str]
