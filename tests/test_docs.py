@@ -64,7 +64,7 @@ def test_the_index_lists_every_page():
 
 def test_the_reference_has_every_route_of_the_api_and_every_setting():
     paths = [route.path for route in World().app.routes if route.path.startswith("/api/")]
-    api, settings = (DOCS / "api.md").read_text(), (DOCS / "settings.md").read_text()
+    api, settings = (DOCS / "api.md").read_text(), (DOCS / "configuration.md").read_text()
     assert [path for path in paths if f"{path.rpartition('/')[2]}`" not in api] == []
     assert [
         name for name in Settings.__struct_fields__ if f"`{name.upper()}`" not in settings

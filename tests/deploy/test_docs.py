@@ -17,7 +17,7 @@ def blocks(page, language):
 
 
 def test_the_reference_lists_every_variable_and_output_and_no_others():
-    sections = (ROOT / "docs/variables.md").read_text().split("## Outputs")
+    sections = (ROOT / "docs/configuration.md").read_text().split("\n## ")[1:3]
     for kind, section in zip(["variable", "output"], sections, strict=True):
         declared = re.findall(f'{kind} "(\\w+)"', (ROOT / f"terraform/{kind}s.tf").read_text())
         first_column = " ".join(re.findall(r"^\| (`.*?) \|", section, re.MULTILINE))
@@ -25,7 +25,7 @@ def test_the_reference_lists_every_variable_and_output_and_no_others():
 
 
 def test_the_module_accepts_the_variables_of_the_examples(hollow_module):
-    [reference], [keyless] = blocks("variables.md", "hcl"), blocks("keyless-actions.md", "hcl")
+    [reference], [keyless] = blocks("configuration.md", "hcl"), blocks("keyless-actions.md", "hcl")
     plan = hollow_module.mocked(
         f'run "plan" {{\ncommand = plan\nvariables {{\n{reference}{keyless}}}\n}}'
     )
