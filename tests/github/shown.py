@@ -14,6 +14,11 @@ def shown(world, hub, sha=SHA):
     return world.verdict(sha=sha), hub.state_of(sha)
 
 
+def unsettled(world):
+    """Delivers a webhook, and leaves the work that follows from it for later."""
+    return lambda head, body: world.request("POST", "/api/github/webhook", headers=head, data=body)
+
+
 def shown_soon(world, hub):
     """An answer that may be behind a run of the last seconds is asked for again first."""
     world.tick(2.5)

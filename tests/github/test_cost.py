@@ -6,7 +6,7 @@ import pytest
 
 from tests.bench.pull_request.counts import count
 from tests.bench.pull_request.shapes import SHAPES, USUAL
-from tests.github.shown import GREEN, shown
+from tests.github.shown import GREEN, shown, unsettled
 from tests.support.github import one_line_plan, plan, workflow, workflow_path
 
 pytestmark = pytest.mark.parametrize("backend", ["memory"])
@@ -16,11 +16,6 @@ FILES = [f"w{n}" for n in range(10)]
 
 def matrix(name, size):
     return workflow(name, {"test": {"strategy": {"matrix": {"n": list(range(size))}}}})
-
-
-def unsettled(world):
-    """Delivers a webhook, and leaves the work that follows from it for later."""
-    return lambda head, body: world.request("POST", "/api/github/webhook", headers=head, data=body)
 
 
 def file_fetches(hub):

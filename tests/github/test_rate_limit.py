@@ -2,9 +2,10 @@
 
 import pytest
 
+from presubmit_guard.errors import CacheDown
 from presubmit_guard.integrations.github.installation import AppClient
 from tests.github.shown import GREEN, RED, shown
-from tests.support import REPO
+from tests.support import REPO, SHA
 from tests.support.github import one_line_plan, workflow
 
 pytestmark = pytest.mark.parametrize("backend", ["memory"])
@@ -12,7 +13,7 @@ pytestmark = pytest.mark.parametrize("backend", ["memory"])
 
 @pytest.fixture
 def client(world, hub):
-    return AppClient(world.settings, world.cache, world.clock)
+    return AppClient(world.settings, world.parts.fallback_cache, world.clock)
 
 
 def nearly_spent(world, hub):
@@ -86,6 +87,21 @@ def test_near_the_limit_a_log_that_is_only_for_show_waits_for_the_next_hour(worl
     run.play()
     assert (shown(world, hub), hub.api.count("/logs")) == (RED, 0)
     world.tick(61)
+    assert "FAIL: test_x" in hub.summary
+
+
+@pytest.mark.parametrize("has_redis", [True, False])
+def test_near_the_limit_on_writes_only_an_excerpt_waits(world, hub, client, has_redis):
+    world.cache.down = None if has_redis else CacheDown()
+    hub.configure(one_line_plan(), ci=workflow("ci", ["a", "b"]))
+    run = hub.open_pull_request().run()
+    for _ in range(55):
+        client.send(REPO, "POST", "check-runs", {"name": "another", "head_sha": SHA})
+    writes = hub.api.count("^/check-runs")
+    run.finish("a", "failure", log="FAIL: test_x")
+    assert hub.api.count("^/check-runs") == writes + 1
+    assert "FAIL: test_x" not in hub.summary
+    world.tick(3)
     assert "FAIL: test_x" in hub.summary
 
 

@@ -103,7 +103,7 @@ class Wakeups:
         self._bus.publish(self._topic, [Message(msgspec.json.encode(wake)) for wake in wakes])
 
     @contextmanager
-    def turn(self, commit: Commit) -> Iterator[None]:
+    def turn(self, commit: Commit, is_paced: bool = True) -> Iterator[None]:
         """Wait a bounded time for the guard's lease and pace, then purge its dirty flag. Its
         deferral goes too: until this reconcile says which passes can wait, each wakes it."""
         lease, token = _key(_LEASE, commit), uuid.uuid4().bytes
@@ -116,7 +116,7 @@ class Wakeups:
         with suppress(CacheDown):
             while not self._cache.set_if_not_exists([lease], token, _LEASE_TTL_MS)[0] and pause():
                 pass
-            while self._cache.exists(_key(_AWAITED, commit)) and pause():
+            while is_paced and self._cache.exists(_key(_AWAITED, commit)) and pause():
                 pass
             self._cache.delete(*(_key(kind, commit) for kind in (DIRTY, _FINISHED, _DEFERRAL)))
         try:

@@ -13,7 +13,9 @@ from msgspec.structs import replace
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
 from presubmit_guard.gate.reconcile import Reconciler
+from presubmit_guard.gate.update import Updates
 from presubmit_guard.gate.wakeups import FollowUps, Wakeups
+from presubmit_guard.integrations.early_poll import EarlyPoll
 from presubmit_guard.integrations.system import FollowedSystem, SystemFailed
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.guard import Following, PresubmitGuard, Verdict
@@ -29,6 +31,7 @@ class Follower:
         self,
         system: FollowedSystem,
         reconciler: Reconciler,
+        updates: Updates,
         guards: Guards,
         follow_ups: FollowUps,
         wakeups: Wakeups,
@@ -36,21 +39,28 @@ class Follower:
     ) -> None:
         self._system = system
         self._reconciler = reconciler
+        self._updates = updates
         self._guards = guards
         self._follow_ups = follow_ups
         self._wakeups = wakeups
         self._clock = clock
 
     def take(self, notices: Sequence[bytes], queued: int) -> None:
-        self._system.take(notices, queued)
+        """A guard that is about to pass is followed up at once, which saves two messages' time."""
+        early = self._system.take(notices, queued)
+        if early and self._follow_ups.claim(early.before.commit):
+            self.run(early.before.commit, early)
 
-    def run(self, commit: Commit) -> None:
+    def run(self, commit: Commit, early: EarlyPoll | None = None) -> None:
         stop_at = self._clock.now_ms() + _BUDGET_MS
         try:
-            stored: Versioned[PresubmitGuard] = self._reconciler.update_presubmit_guard(commit)
+            if early:  # In place of the run's wake-up, which would race with this.
+                stored = self._updates.reconcile(commit, is_paced=False)
+            else:
+                stored = self._reconciler.update_presubmit_guard(commit)
             for _ in range(_ROUNDS):
                 if self._is_due(stored.value.follow_due) and self._clock.now_ms() < stop_at:
-                    stored = self._round(stored)
+                    stored, early = self._round(stored, early), None
         finally:
             self._follow_ups.release(commit)
         # Only now, since a request that came while the flag was set has been dropped.
@@ -77,7 +87,9 @@ class Follower:
         stored = self._guards.require(commit)
         return (self._amend(stored, _doubted) if stored.value.is_planned else stored).value
 
-    def _round(self, stored: Versioned[PresubmitGuard]) -> Versioned[PresubmitGuard]:
+    def _round(
+        self, stored: Versioned[PresubmitGuard], early: EarlyPoll | None
+    ) -> Versioned[PresubmitGuard]:
         commit = stored.value.commit
         again: list[int | None] = []
 
@@ -98,7 +110,10 @@ class Follower:
             # A green that is no longer true must not await the poll.
             publish_at = None if has_passed else attempt(publish)
             began, doubts = self._clock.now_ms(), _following(stored.value).doubts
-            again.append(failed := attempt(partial(self._system.poll, stored.value)))
+            poll: Callable[[PresubmitGuard], None] = self._system.poll
+            if early and early.can_confirm(stored.value):
+                began, poll = early.began, early.finish
+            again.append(failed := attempt(partial(poll, stored.value)))
             if has_passed:  # What the poll found may undo the pass.
                 stored = self._reconciler.update_presubmit_guard(commit)
             if not failed:  # Or the poll stays due, and is made again at the retry.

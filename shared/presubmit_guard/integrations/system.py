@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from presubmit_guard.errors import Unavailable
+from presubmit_guard.integrations.early_poll import EarlyPoll
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.job import Report
@@ -69,7 +70,7 @@ class FollowedSystem(CiSystem):
     `SystemFailed`."""
 
     @abstractmethod
-    def take(self, notices: Sequence[bytes], queued: int) -> None:
+    def take(self, notices: Sequence[bytes], queued: int) -> EarlyPoll | None:
         """Act on the data of one notice, or of several with the same `batch`."""
 
     @abstractmethod

@@ -50,3 +50,16 @@ class FallbackCache:
             self._cache.put(key, value, ttl_ms)
         except CacheDown:
             self._own.put(key, (value, self._clock.now_ms() + ttl_ms))
+
+    def time_in(self, key: str) -> int:
+        """In epoch milliseconds, or 0 if there is none."""
+        return int(self.get([key])[0] or 0)
+
+    def postpone(self, key: str, delay_ms: int) -> None:
+        """Add to the key's time, or to now if that is later. It expires then."""
+        now = self._clock.now_ms()
+        try:
+            self._cache.postpone({key: delay_ms}, now)
+        except CacheDown:
+            time = max(self.time_in(key), now) + delay_ms
+            self._own.put(key, (b"%d" % time, time))

@@ -84,7 +84,9 @@ def _github(parts: Parts) -> _GitHub:
         clock=clock,
         threads=parts.backends.threads,
     )
-    follower = Follower(app, parts.reconciler, parts.guards, parts.follow_ups, parts.wakeups, clock)
+    follower = Follower(
+        app, parts.reconciler, parts.updates, parts.guards, parts.follow_ups, parts.wakeups, clock
+    )
     syncer = Syncer(parts.syncing, client, app, follower, parts.guards, clock)
     chores = app.branch_polls.ask_for_due, parts.syncing.resume
     checkup = Checkup(parts.settings, client, clock, parts.backends.http)

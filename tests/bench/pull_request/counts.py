@@ -139,6 +139,9 @@ def count(shape):
         shape.configure(hub)
         if not shape.is_first:
             service.play([(1, hub.open_pull_request(branch="earlier").close)])
+        if others := [f"other-{n}" for n in range(shape.others_before)]:
+            pulls = [hub.open_pull_request([f"src/{each}.py"], branch=each) for each in others]
+            service.play([(1, lambda: None), *((2, each.close) for each in pulls)])
         hub.push("main", ["src/merged.py"])
         with service.counting() as counts:
             webhooks = len(hub.webhooks.sent)

@@ -21,6 +21,9 @@ class Shape:
     fails: int = 0
     has_redis: bool = True
     is_first: bool = False  # In its repository, so that no workflow file has been read yet.
+    others_before: int = (
+        0  # Pull requests that have just been opened and closed, at two writes each.
+    )
 
     @property
     def files(self):
@@ -60,6 +63,7 @@ def _matrix(size):
 
 USUAL, SMALL = "174 jobs in 10 workflows", "20 in 2, without Redis"
 USUAL_WITHOUT_REDIS = "174 in 10, without Redis"
+BUSY = "174 in 10, of which 2 fail, near the limit on writes"
 SHAPES = {
     USUAL: Shape(174, 10),
     "20 in 2": Shape(20, 2),
@@ -67,6 +71,7 @@ SHAPES = {
     "600 in 25": Shape(600, 25),
     "174 in 10, named in `stages`": Shape(174, 10, is_named=True),
     "174 in 10, of which 2 fail": Shape(174, 10, fails=2),
+    BUSY: Shape(174, 10, fails=2, others_before=80),
     "174 in 10, all running for 10 minutes first": Shape(174, 10, runners=174, first_end_s=600),
     "174 in 10, queued before their runs are stored": Shape(174, 10, queued_s=0),
     "174 in 10, with nothing cached": Shape(174, 10, is_first=True),

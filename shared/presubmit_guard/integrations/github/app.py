@@ -1,7 +1,7 @@
 """The GitHub App in the update function: it acts on webhooks' notices and follows guards."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
@@ -18,6 +18,7 @@ from presubmit_guard.gate.ingest import Ingest
 from presubmit_guard.gate.planning import Planning
 from presubmit_guard.gate.unfinished import Unfinished
 from presubmit_guard.insights.hints import Hints
+from presubmit_guard.integrations.early_poll import EarlyPoll, awaits_only
 from presubmit_guard.integrations.github.branch_polls import BranchPolls
 from presubmit_guard.integrations.github.cancels import cancel_obsolete
 from presubmit_guard.integrations.github.check import Check
@@ -41,12 +42,14 @@ from presubmit_guard.integrations.github.payloads import (
     RunChanged,
     StatusChanged,
     WorkflowJob,
+    WorkflowRun,
 )
 from presubmit_guard.integrations.github.plans import Planner
 from presubmit_guard.integrations.github.post_merge import PostMerge
 from presubmit_guard.integrations.github.proposals import Proposals
 from presubmit_guard.integrations.github.reruns import Reruns
 from presubmit_guard.integrations.github.runs import Runs
+from presubmit_guard.integrations.github.survey import Survey
 from presubmit_guard.integrations.github.translate import to_unfinished
 from presubmit_guard.integrations.github.webhook import GitHubWebhook
 from presubmit_guard.integrations.notices import Notices
@@ -124,7 +127,7 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
         self._reruns = Reruns(client, self._runs, self._proposals, commands, clock)
         self._check = Check(client, checks, hints, settings, clock)
 
-    def take(self, notices: Sequence[bytes], queued: int) -> None:
+    def take(self, notices: Sequence[bytes], queued: int) -> EarlyPoll | None:
         """An error refuses the message, and Pub/Sub brings it again."""
         told: GitHubNotice = parse_json(notices[0], GitHubNotice, "notice")  # type: ignore[arg-type]
         commit = Commit.parse(told.commit.repo, told.commit.sha)
@@ -136,7 +139,7 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
                     more = (parse_json(each, JobChanged, "notice").job for each in notices[1:])
                     self._jobs_changed(commit, [told.job, *more])
                 case RunChanged():
-                    self._run_changed(commit, told)
+                    return self._run_changed(commit, told)
                 case ProposalChanged():
                     self._proposals.changed(told)
                 case CheckChanged() | StatusChanged():
@@ -159,14 +162,36 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
             if may_be_lag or not error.is_gone:
                 raise
             log.warning("github.failed", commit, cause=error)
+        return None
 
     def poll(self, guard: PresubmitGuard) -> None:
         if guard.is_only_quiet(self._clock.now_ms()):
             self._client.require_spare_calls(guard.commit.repo)
         survey = self._proposals.survey(guard.commit)
-        runs = self._in_parallel(
-            partial(survey.look_ahead, guard.proposals), partial(self._runs.of_commit, guard.commit)
+        pulls = self._start(partial(survey.look_ahead, guard.proposals))
+        self._finish_poll(survey, pulls, partial(self._runs.of_commit, guard.commit), guard)
+
+    def _poll_early(self, guard: PresubmitGuard, run: WorkflowRun) -> EarlyPoll:
+        survey = self._proposals.survey(guard.commit)
+        pulls = self._start(partial(survey.look_ahead, guard.proposals))
+        runs = self._start(partial(self._runs.of_commit, guard.commit))
+        return EarlyPoll(
+            before=guard,
+            run_id=run.id,
+            attempt=run.run_attempt,
+            began=survey.asked,
+            finish=partial(self._finish_poll, survey, pulls, runs.result),
         )
+
+    def _finish_poll(
+        self,
+        survey: Survey,
+        pulls: Future[None],
+        get_runs: Callable[[], Sequence[WorkflowRun]],
+        guard: PresubmitGuard,
+    ) -> None:
+        runs = get_runs()
+        pulls.result()
         try:
             guard = self._proposals.refresh(survey, guard, runs) or guard
         finally:
@@ -251,10 +276,12 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
             if any(map(to_unfinished, jobs)):
                 self._keep_starts_in_redis(commit, jobs[0].run_id, jobs[0].run_attempt)
 
-    def _run_changed(self, commit: Commit, told: RunChanged) -> None:
+    def _run_changed(self, commit: Commit, told: RunChanged) -> EarlyPoll | None:
         run = told.run
         has_ended, stored = run.status == "completed", self._guards.read(commit)[0]
-        guard = stored.value if stored else None
+        guard, early = stored.value if stored else None, None
+        if guard and has_ended and run.conclusion == "success" and awaits_only(guard, run.id):
+            early = self._poll_early(guard, run)
         listed = self._runs.run_changed(commit, run, told.workflow, guard)
         # The webhook of its proposal may be lost. A guard with a plan finds that by its own polls.
         is_unplanned = guard is None or (not guard.is_planned and guard.is_obsolete)
@@ -263,6 +290,7 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
         self._post_merge.run_changed(commit, run, listed)
         if not has_ended:
             self._keep_starts_in_redis(commit, run.id, run.run_attempt)
+        return early
 
     def _keep_starts_in_redis(self, commit: Commit, run_id: int, attempt: int) -> None:
         """That attempt is stored, so its queued and running jobs need no more messages. A run after
@@ -270,13 +298,13 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
         if not self._post_merge.follows(commit, run_id):
             self._unfinished.accept_jobs_of(commit, run_id, attempt)
 
-    def _in_parallel(self, other: Callable[[], None], main: Callable[[], T]) -> T:
-        """Makes both calls at once, if there are threads."""
-        if self._threads is None:
-            other()
-            return main()
-        with_it = self._threads.submit(other)
+    def _start(self, call: Callable[[], T]) -> Future[T]:
+        """On another thread. If there are none, the call is made before this returns."""
+        if self._threads:
+            return self._threads.submit(call)
+        made: Future[T] = Future()
         try:
-            return main()
-        finally:
-            with_it.result()
+            made.set_result(call())
+        except GitHubError as error:
+            made.set_exception(error)
+        return made

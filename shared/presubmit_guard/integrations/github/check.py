@@ -101,6 +101,8 @@ class Check:
         run_id = old.run_id if old.conclusion in (None, conclusion) and not renamed else None
         if run_id and conclusion is None:  # Only the words of a check in progress would change.
             self._client.require_spare_calls(commit.repo)
+        if old.shown and old.shown.startswith(digest(guard.milestone)):  # Only excerpts are new.
+            self._client.require_spare_writes(commit.repo)
         record = replace(
             old, run_id=run_id, conclusion=conclusion, shown=None, busy_until=now + LEASE_MS
         )
@@ -261,4 +263,4 @@ class Check:
 
 
 def _milestone(guard: PresubmitGuard) -> str:
-    return digest((*guard.milestone, *guard.logs_read))
+    return digest(guard.milestone) + (digest(guard.logs_read) if guard.logs_read else "")

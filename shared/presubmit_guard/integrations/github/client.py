@@ -151,6 +151,9 @@ class GitHubClient:
         """Call this before work that no verdict waits for. It raises `RateLimited` while the calls
         that are left should be kept for verdicts."""
 
+    def require_spare_writes(self, repo: str) -> None:
+        """The same, for GitHub's separate limit on writes."""
+
     def _decoded(self, answer: Answer, path: str, into: type[T]) -> T:
         try:
             return msgspec.json.decode(answer.content, type=into)

@@ -25,6 +25,10 @@ T = TypeVar("T")
 _TOKEN_REUSE_MS = 50 * 60_000  # It lasts an hour.
 _KEPT_FOR_VERDICTS = 0.1  # Of the hour's calls.
 _SPARING_MS = 2 * 60_000  # Then the work is weighed again, as a verdict may have come to need it.
+# GitHub allows 500 writes an hour, and beyond them refuses every call. No answer says how many are
+# left, so we count: each adds to a debt that time pays off, at 450 an hour with 50 to spare.
+_MS_PER_WRITE = 8000
+_SPARE_DEBT_MS = 50 * _MS_PER_WRITE
 
 
 class _Installation(Struct):
@@ -66,6 +70,13 @@ class AppClient(GitHubClient):
             message = f"the hour's last {left.remaining} calls are kept for verdicts"
             raise RateLimited(message, min(left.resets_at_ms, now + _SPARING_MS))
 
+    def require_spare_writes(self, repo: str) -> None:
+        now = self._clock.now_ms()
+        if (spare_at := self._cache.time_in(_write_debt_key(repo)) - _SPARE_DEBT_MS) > now:
+            raise RateLimited(
+                "the hour's writes are kept for verdicts", max(spare_at, now + _SPARING_MS)
+            )
+
     def installation(self, repo: str, into: type[T]) -> T:
         """The next call gets a new token, since one keeps the permissions that it began with."""
         self._tokens.pop(repo, None)
@@ -75,7 +86,7 @@ class AppClient(GitHubClient):
         # An installation's limits cover all of its owner's repositories and all our instances.
         owner = repo.partition("/")[0]
         rest_key = f"github_rate_limit:{owner}"
-        if (until := int(self._cache.get([rest_key])[0] or 0)) > self._clock.now_ms():
+        if (until := self._cache.time_in(rest_key)) > self._clock.now_ms():
             raise RateLimited("waiting out a rate limit", until)
         request = method, repo, path, accept, str(content.get("params"))
         try:
@@ -91,6 +102,8 @@ class AppClient(GitHubClient):
             raise
         if method == "GET":
             self._kept.keep(request, answer)
+        else:
+            self._cache.postpone(_write_debt_key(repo), _MS_PER_WRITE)
         with suppress(KeyError, ValueError):
             names = "Limit", "Remaining", "Reset"
             limit, remaining, reset_s = (int(answer.headers[f"X-RateLimit-{n}"]) for n in names)
@@ -117,3 +130,7 @@ class AppClient(GitHubClient):
                 raise
             self._tokens[repo] = token, now + _TOKEN_REUSE_MS
         return token
+
+
+def _write_debt_key(repo: str) -> str:
+    return f"github_write_debt:{repo.partition('/')[0]}"
