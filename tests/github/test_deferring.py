@@ -133,6 +133,22 @@ def test_a_stage_passes_with_its_last_job_though_its_run_goes_on(world, hub, ord
     assert world.event_types("stage.passed") == ["stage.passed"]
 
 
+@pytest.mark.parametrize("order", [list, reversed])
+def test_a_stage_passes_with_the_last_leg_that_a_displaced_run_owes(world, hub, order):
+    jobs = {"test": {"strategy": {"matrix": {"n": [0, 1]}}}, "slow": {}}
+    on_a_label = {"pull_request": {"types": ["opened", "labeled"]}}
+    hub.configure(plan(*NAMES[:2]), ci=workflow("ci", jobs, on_a_label, group="ci"))
+    pull = hub.open_pull_request()
+    pull.label()
+    run = pull.run()
+    first, last = order([leg for leg in run.ready if leg.name != "slow"])
+    run.begin(first)
+    run.begin(last)
+    run.finish(first)
+    run.finish(last)
+    assert world.event_types("stage.passed") == ["stage.passed"]
+
+
 def test_a_named_job_waits_for_a_twin_that_redis_has_lost(world, hub):
     hub.configure(plan("ci / test mac"), ci=workflow("ci", {"test": TWINS}))
     run = hub.open_pull_request().run()

@@ -166,7 +166,8 @@ class Doubts:
         )
         others = [each for each in self._case.runs if each is not run and each.path == run.path]
         may_be_either = may_be_either and all(each.tree != run.tree for each in others)
-        for other in others:
+        # A draft's run may test less, and a re-run of it is still told that this is a draft.
+        for other in (each for each in others if _is_a_drafts(run) or not _is_a_drafts(each)):
             turns = [other.listed.get(leg) for leg in _legs(other, _id_in_file(node.key))]
             if turns and all(each and each.how in (PASSES, FAILS) for each in turns):
                 if other.tree == run.tree or may_be_either:
@@ -182,6 +183,12 @@ class Doubts:
 
 def _id_in_file(key):
     return key.partition("/")[0]
+
+
+def _is_a_drafts(run):
+    """In a workflow that runs again once the pull request is ready."""
+    on_ready = "ready_for_review" in str(run.live.workflow.on)
+    return on_ready and run.live.trigger.payload.get("pull_request", {}).get("draft", False)
 
 
 def _legs(run, id):

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from presubmit_guard.errors import GuardError
 from presubmit_guard.gate import removal
+from presubmit_guard.integrations.github.client import GitHubClient
 from presubmit_guard.integrations.github.survey import Survey
 from presubmit_guard.integrations.system import SystemFailed
 from presubmit_guard.rules.model.job import Job
@@ -386,3 +387,28 @@ def test_a_404_that_was_asked_for_later_does_not_hide_a_new_pull_request():
     survey = Survey(Mock(**{"find.return_value": None}), COMMIT, asked=2)
     assert updated([seen], [survey.again(unseen)]) == (seen,)
     assert not updated([seen], [survey.again(seen)])[0].live
+
+
+@pytest.mark.parametrize("lag", ["the list is missing", "the head is the earlier one"])
+def test_a_list_of_files_that_lags_is_asked_for_again(world, hub, lag, monkeypatch):
+    docs = workflow("docs", ["build"], {"pull_request": {"paths": ["docs/**"]}})
+    hub.configure(one_line_plan(), ci=workflow("ci", ["a"]), docs=docs)
+    pull = hub.open_pull_request(["a.py"])
+    before, pages = hub.site.records.copy(), GitHubClient.pages
+
+    def fall_behind(client, repo, path, *more, **query):
+        yield from pages(client, repo, path, *more, **query)
+        if path.endswith("/files"):
+            hub.api.snapshot = before
+
+    hub.api.fail("/compare/", 500)
+    with monkeypatch.context() as patch:
+        if lag == "the list is missing":
+            hub.api.fail("/files$", 404, "Not Found", times=1)
+        else:
+            patch.setattr(GitHubClient, "pages", fall_behind)
+        sha = pull.push(["b.py"])
+    hub.api.thaw()
+    pull.run().play()
+    some_minutes_pass(world)
+    assert hub.state_of(sha) == "success"

@@ -200,7 +200,7 @@ class Planner:
 
     def _compare(self, commit: Commit, base: str) -> _Comparison | None:
         path = f"compare/{quote(base)}...{commit.sha}"
-        ask = partial(self._client.get, commit.repo, path, _Comparison, per_page=1)
+        ask = partial(self._client.find, commit.repo, path, _Comparison, per_page=1)
         return self._diff(commit.repo, ask)
 
     def _listed_files(self, commit: Commit, proposal: Proposal) -> list[_File] | None:
@@ -210,19 +210,21 @@ class Planner:
             pages = self._client.pages(commit.repo, f"pulls/{proposal.pr}/files", list[_File])
             files = [file for page in pages for file in page]
             pull = self._client.get(commit.repo, f"pulls/{proposal.pr}", PullRequest)
+            if proposal.live and pull.head.sha != commit.sha:  # One of the two answers is behind.
+                raise GitHubError("a pull request's head moved while it was read", proposal.asked)
             found = pull.head.sha, pull.base.ref, pull.changed_files
             return files if found == (commit.sha, proposal.base, len(files)) else None
 
         return self._diff(commit.repo, ask)
 
     def _diff(self, repo: str, ask: Callable[[], T]) -> T | None:
-        """None if it is gone, or too large for GitHub, which then refuses, fails or times out."""
+        """None if it is too large for GitHub, which then refuses, fails or times out."""
         for _ in range(_DIFF_TRIES):
             try:
                 with suppress(NoAnswer):
                     return ask()
             except GitHubError as error:
-                if error.status not in (404, 422):
+                if error.status != 422:
                     raise
                 return None
         self._default_branch(repo)  # This fails too if the cause is an outage, which will pass.

@@ -15,7 +15,7 @@ from presubmit_guard.integrations.times import epoch_ms
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.proposal import MERGE_GROUP, USE_BASE_FILE, Proposal
 
-_RUN_CREATION_MS = 10_000  # How long after its event a run may be created.
+RUN_CREATION_MS = 10_000  # How long after its event a run may be created.
 
 
 class _IssueEvent(Struct):
@@ -115,7 +115,7 @@ class Survey:
             pull
             for pull in self._pulls_from(run.head)
             if (epoch_ms(pull.created_at) or 0) <= _created(run)
-            if not pull.closed_at or _created(run) <= epoch_ms(pull.closed_at) + _RUN_CREATION_MS
+            if not pull.closed_at or _created(run) <= epoch_ms(pull.closed_at) + RUN_CREATION_MS
         ]
 
     def _pulls_from(self, head: str | None) -> list[PullRequest]:

@@ -7,9 +7,9 @@ from presubmit_guard.rules.model.deferral import NO_DEFERRAL, Deferral
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.plan import JobRule
 from presubmit_guard.rules.model.progress import JobProgress, JobState
-from presubmit_guard.rules.model.run import Phase
-from presubmit_guard.rules.model.standing import Outcome
-from presubmit_guard.rules.text import fingerprint
+from presubmit_guard.rules.model.run import Phase, readings
+from presubmit_guard.rules.model.standing import Outcome, Standing
+from presubmit_guard.rules.text import fingerprint, normal
 from presubmit_guard.rules.verdict.clocks import holds_up_a_failure
 from presubmit_guard.rules.verdict.facts import Facts
 
@@ -57,6 +57,14 @@ def _job_to_watch(required: Sequence[tuple[JobRule, JobProgress]], facts: Facts)
         rule
         for rule, job in required
         if holds_up_a_failure(job, has_timeout) and not (rule.is_workflow or job.note)
-        if not any(each.status.is_final for each in facts.standings(rule))
+        if all(_awaits_its_own_result(rule, each) for each in facts.standings(rule))
     )
     return min(holding, key=lambda rule: fingerprint(rule.name), default=None)
+
+
+def _awaits_its_own_result(rule: JobRule, standing: Standing) -> bool:
+    """`test (mac)` does not, if it waits for every leg because a displaced run owes `test`."""
+    own_names = (job for _, job in readings(normal(rule.name)))
+    return not standing.status.is_final and (
+        not standing.run_id or standing.name_in_run in own_names
+    )

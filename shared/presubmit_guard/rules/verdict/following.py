@@ -4,6 +4,7 @@ re-run."""
 from msgspec.structs import replace
 
 from presubmit_guard.rules import limits
+from presubmit_guard.rules.model.deferral import NO_DEFERRAL
 from presubmit_guard.rules.model.guard import Following, PresubmitGuard, Verdict
 from presubmit_guard.rules.model.proposal import PROPOSING_EVENTS, USE_BASE_FILE
 from presubmit_guard.rules.model.run import Phase
@@ -48,6 +49,8 @@ def following(
         unlisted = (time + limits.LAG_MS for time in created if time > last_change)
     held_until = [guard.updated + limits.LAG_MS] if held else []
     lags = (time for time in (*unlisted, *held_until) if time > old.polled)
+    # It may be a head again, and its jobs' states are from before it was frozen.
+    is_out_of_date = guard.is_obsolete and (needs_a_poll or old.is_in_doubt)
     return replace(
         old,
         due=0 if needs_follow_up else old.due,
@@ -57,7 +60,7 @@ def following(
         proposing_runs=runs,
         to_repeat=to_repeat,
         awaits_a_run=any(each.phase is not Phase.SEALED for each in attempts),
-        deferral=deferral(guard, facts),
+        deferral=NO_DEFERRAL if is_out_of_date else deferral(guard, facts),
         to_list=to_list,
         for_the_queue=for_the_queue,
         must_tell_the_queue=old.must_tell_the_queue or for_the_queue != old.for_the_queue,
