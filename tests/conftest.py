@@ -2,10 +2,13 @@ import os
 import signal
 import uuid
 from contextlib import closing, nullcontext
+from functools import cache
 
 import pytest
 import redis
+from google.auth.crypt import RSASigner
 from hypothesis import HealthCheck, settings
+from werkzeug.routing import Map
 
 from presubmit_guard.clock import SystemClock
 from presubmit_guard.local.process import HOST
@@ -48,6 +51,21 @@ def pytest_collection_modifyitems(items):
 def _redis(request, monkeypatch):
     if getattr(request, "param", None) == "uncached":
         monkeypatch.setattr("tests.support.world.MemoryCache", lambda clock: NoCache())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _built_once():
+    """Thousands of tests build the service, and these two steps are nearly all of that time."""
+    maps = {}
+
+    def url_map(rules, **options):
+        key = tuple((each.rule, frozenset(each.methods), each.endpoint) for each in rules)
+        return maps.get(key) or maps.setdefault(key, Map(rules, **options))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("presubmit_guard.web.http.app.Map", url_map)
+        patch.setattr(RSASigner, "from_string", cache(RSASigner.from_string))
+        yield
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -139,7 +157,9 @@ def redis_client(servers):
 
 
 @pytest.fixture
-def redis_cache(servers, redis_client):
+def redis_cache(servers, redis_client, monkeypatch):
+    # A fake clock expires none of its keys, so a reconcile would ask it 150 times for its turn.
+    monkeypatch.setattr("presubmit_guard.gate.wakeups._POLL_MS", 500)
     return RedisCache(SystemClock(), HOST, servers[REDIS].port)
 
 
