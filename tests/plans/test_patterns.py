@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from presubmit_guard.errors import BadInput
 from presubmit_guard.plans.plan_file import read_plan_file
-from presubmit_guard.rules.patterns import Names, branch_filter, path_filter
+from presubmit_guard.rules.patterns import Names, branch_filter, escaped, path_filter
 
 
 @pytest.mark.parametrize(
@@ -91,6 +91,13 @@ def test_a_form_that_github_lacks_is_refused_with_its_rewrite(paths, rewrite):
     with pytest.raises(BadInput, match=r"p.yml, line 1: stages\[0\].jobs\[1\].paths: ") as raised:
         read(paths)
     assert rewrite in str(raised.value)
+
+
+@pytest.mark.parametrize("name", ["v{1,2}", "!main", "c++", "a*", "[id]?", "[!a]"])
+def test_an_escaped_name_is_accepted_and_matches_only_itself(name):
+    patterns = branch_filter("branches", [escaped(name)])
+    assert Names([name]).any_match(patterns)
+    assert not Names(["v1", "main", "cc", "ab", "i", f"{name}x"]).any_match(patterns)
 
 
 def test_a_pattern_made_to_backtrack_gives_its_answer():

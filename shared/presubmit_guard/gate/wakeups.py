@@ -41,7 +41,7 @@ _FOLLOWING_TTL_MS = 30_000
 
 _LONGEST_WAIT_MS = 3000
 _POLL_MS = 20
-_NO_JOB = ""
+_NO_JOB = ""  # In place of the awaited jobs when there are none, as Redis keeps no empty Set.
 
 
 class Wake(msgspec.Struct, frozen=True, tag="wake"):

@@ -1,7 +1,7 @@
 """Opens the jobs and guards that release 0.1.0 stored. Each is rewritten when it next changes.
 
 That release had no lanes, kept Actions' results in a job's own record, and kept a record for each
-spelling of a name. All three are made up for here, so the rules need not know. Its events, checks,
+spelling of a name. This module converts all three, so the rules need not know. Its events, checks,
 cursors and tasks have today's shapes.
 """
 

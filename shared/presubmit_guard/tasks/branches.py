@@ -28,7 +28,7 @@ class Branches:
     def __init__(
         self, commits: BranchCommits, tasks: TaskCache, watched: Watched, cache: Cache, clock: Clock
     ) -> None:
-        # Writers go by a commit's places, so no instance keeps those for itself.
+        # Writers rely on a commit's places, so those never come from an instance's own memory.
         self._in_redis = Watched(cache, clock)
         self._commits = commits
         self._tasks = tasks

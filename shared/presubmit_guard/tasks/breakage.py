@@ -222,7 +222,7 @@ def _stretches(marks: Sequence[Mark]) -> list[list[Mark]]:
 
 def _kept(marks: Collection[Mark]) -> tuple[Mark, ...]:
     """Of a stretch of failures: the first, the last, and the newest with an excerpt. Of any other
-    stretch: the first, and the newest that says it was gone. None if it never failed."""
+    stretch: the first, and the newest that says it was gone. Empty if it never failed."""
     kept: set[Mark] = set()
     for alike in _stretches(sorted(marks, key=lambda each: each.order, reverse=True)):
         kept.add(alike[-1])

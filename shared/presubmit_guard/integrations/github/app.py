@@ -27,7 +27,6 @@ from presubmit_guard.integrations.github.files import Files
 from presubmit_guard.integrations.github.hindrances import hindrances
 from presubmit_guard.integrations.github.lag import may_lag
 from presubmit_guard.integrations.github.logs import Logs
-from presubmit_guard.integrations.github.merge_queue import queued_groups
 from presubmit_guard.integrations.github.others import Others
 from presubmit_guard.integrations.github.payloads import (
     AcceptPressed,
@@ -47,6 +46,7 @@ from presubmit_guard.integrations.github.payloads import (
 from presubmit_guard.integrations.github.plans import Planner
 from presubmit_guard.integrations.github.post_merge import PostMerge
 from presubmit_guard.integrations.github.proposals import Proposals
+from presubmit_guard.integrations.github.refs import queued_groups
 from presubmit_guard.integrations.github.reruns import Reruns
 from presubmit_guard.integrations.github.runs import Runs
 from presubmit_guard.integrations.github.survey import Survey

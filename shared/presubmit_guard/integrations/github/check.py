@@ -10,7 +10,6 @@ A record in Firestore holds the run and a lease, and is written before each call
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from presubmit_guard import log
@@ -18,10 +17,12 @@ from presubmit_guard.clock import Clock
 from presubmit_guard.errors import LostRace
 from presubmit_guard.insights.hints import Hints
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
+from presubmit_guard.integrations.github.others import check_runs
 from presubmit_guard.integrations.github.payloads import (
     ACCEPT_BUTTON,
     RERUN_BUTTON,
     CheckRun,
+    CheckRuns,
     queue_name,
     unguarded_name,
 )
@@ -51,10 +52,6 @@ _UNPLANNED = {
     "title": "Waiting for a plan",
     "summary": "The service has no plan for this commit, as after a restore. Run its CI again.",
 }
-
-
-class _CheckRuns(Struct):
-    check_runs: list[CheckRun]
 
 
 class Check:
@@ -134,7 +131,7 @@ class Check:
         listed = self._client.get(
             commit.repo,
             f"commits/{commit.sha}/check-runs",
-            _CheckRuns,
+            CheckRuns,
             check_name=self._name_for(record.is_unguarded),
             app_id=self._app_id,
         )
@@ -221,11 +218,7 @@ class Check:
         return [each for each in runs if of_group in (None, each.external_id)]
 
     def _own_runs(self, repo: str, sha: str, **query: str) -> list[CheckRun]:
-        path = f"commits/{sha}/check-runs"
-        pages = self._client.pages(
-            repo, path, _CheckRuns, app_id=self._app_id, filter="all", **query
-        )
-        return [run for page in pages for run in page.check_runs]
+        return list(check_runs(self._client, Commit(repo, sha), app_id=str(self._app_id), **query))
 
     def _retire(self, commit: Commit, is_unguarded: bool) -> None:
         """End the check under the name that it had. `neutral` would let a merge through."""
@@ -248,18 +241,17 @@ class Check:
 
     def _content(self, guard: PresubmitGuard) -> dict[str, object]:
         page = self._page_url(guard.commit)
-        return {
-            "output": {
-                "title": title(guard),
-                "summary": summary(guard, page, self._hints.of(guard)),
-            },
-            "actions": []
-            if guard.is_obsolete
-            else [_ACCEPT]
-            if guard.plan.unaccepted
-            else [_RERUN] * bool(guard.failed_jobs),
-            **({"details_url": page} if page else {}),
-        }
+        output = {"title": title(guard), "summary": summary(guard, page, self._hints.of(guard))}
+        link = {"details_url": page} if page else {}
+        return {"output": output, "actions": _buttons(guard), **link}
+
+
+def _buttons(guard: PresubmitGuard) -> list[dict[str, str]]:
+    if guard.is_obsolete:
+        return []
+    if guard.plan.unaccepted:
+        return [_ACCEPT]
+    return [_RERUN] if guard.failed_jobs else []
 
 
 def _milestone(guard: PresubmitGuard) -> str:

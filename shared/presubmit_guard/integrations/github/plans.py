@@ -13,8 +13,8 @@ from presubmit_guard.errors import TooLarge
 from presubmit_guard.gate.snapshot import with_current_records
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError, NoAnswer
 from presubmit_guard.integrations.github.files import Files
-from presubmit_guard.integrations.github.merge_queue import tip_of
 from presubmit_guard.integrations.github.payloads import ProposalChanged, PullRequest
+from presubmit_guard.integrations.github.refs import tip_of
 from presubmit_guard.integrations.github.survey import Survey
 from presubmit_guard.plans.assessment import Tree, Trees, assess, certain_starts, changes_of
 from presubmit_guard.plans.choice import Choice, DefaultBranch, parsed

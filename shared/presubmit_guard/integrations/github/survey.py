@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from presubmit_guard.integrations.github.client import PAGE_SIZE, GitHubClient, GitHubError
-from presubmit_guard.integrations.github.merge_queue import queue_base, tip_of
 from presubmit_guard.integrations.github.payloads import PullRequest, WorkflowRun
+from presubmit_guard.integrations.github.refs import queue_base, tip_of
 from presubmit_guard.integrations.times import epoch_ms
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.proposal import MERGE_GROUP, USE_BASE_FILE, Proposal

@@ -16,8 +16,8 @@ from presubmit_guard.integrations.follow import Follower
 from presubmit_guard.integrations.github.app import GitHubApp
 from presubmit_guard.integrations.github.client import PAGE_SIZE, GitHubError
 from presubmit_guard.integrations.github.installation import AppClient
-from presubmit_guard.integrations.github.merge_queue import queue_base, queued_groups, tip_of
 from presubmit_guard.integrations.github.payloads import ProposalChanged, PullRequest
+from presubmit_guard.integrations.github.refs import queue_base, queued_groups, tip_of
 from presubmit_guard.integrations.syncing import Syncing
 from presubmit_guard.integrations.system import SyncNow, SystemFailed
 from presubmit_guard.rules.model.commit import Commit

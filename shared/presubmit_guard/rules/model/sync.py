@@ -113,15 +113,18 @@ class Syncs(Stored, frozen=True, kw_only=True):
         begun = replace(sync, left=left, stuck_since=sync.stuck_since or now)
         return replace(self, entries=(*others, begun), busy_until=now + _LEASE_MS)
 
-    def ending(self, sync: Sync, outcome: Callable[[Sync], Sync], now: int, rest: int) -> "Syncs":
-        """`rest` is until when the repository's owner has no calls to spare."""
+    def ending(
+        self, sync: Sync, outcome: Callable[[Sync], Sync], now: int, rest_until: int
+    ) -> "Syncs":
+        """The repository's owner has no calls to spare before `rest_until`."""
 
         def after(each: Sync) -> Sync:
             # If it has been asked for again meanwhile, the step began too early to count.
             is_same = (each.repo, each.asked, each.page) == (sync.repo, sync.asked, sync.page)
             each = outcome(each) if is_same else each
             shares_limit = each.repo.partition("/")[0] == sync.repo.partition("/")[0]
-            return replace(each, not_before=max(each.not_before, rest)) if shares_limit else each
+            not_before = max(each.not_before, rest_until if shares_limit else 0)
+            return replace(each, not_before=not_before)
 
         has_judged = not sync.page and outcome(sync).left != sync.left
         judged_at = (*self.judged_at, now)[-_PACE[-1][0] :] if has_judged else self.judged_at

@@ -78,7 +78,7 @@ class Caller:
 
 
 class Visitor(Caller):
-    """A caller of the open deployment. To one, what they may not read does not exist."""
+    """A caller of the open deployment. What they may not read is answered as not found."""
 
     def __init__(self, name: str, public: Repos, can_sign_in: bool) -> None:
         super().__init__(name, {Role.READER: public})

@@ -31,11 +31,11 @@ from presubmit_guard.web.sign_in.people import Answers, Person, Session
 
 CALLBACK_PATH = "/auth/callback"
 SESSION_S = 8 * 3600  # As long as GitHub's token lasts.
-_ERRAND_S = 10 * 60  # As long as GitHub's code lasts.
+_PENDING_S = 10 * 60  # As long as GitHub's code lasts.
 _PAGE = re.compile(rf"/(status[a-z/-]{{0,50}})?(\?[!#-\[\]-~]{{0,{ADDRESS_LENGTH}}})?")
 
 
-class _Errand(Struct, frozen=True):
+class _PendingSignIn(Struct, frozen=True):
     """What a browser keeps while it is at GitHub."""
 
     state: str
@@ -64,7 +64,9 @@ class GitHubSignIn:
         self._github = GitHubUsers(settings, self._site + CALLBACK_PATH, clock)
         self._answers = Answers(clock)
         self._session = SealedCookie("presubmit_guard_session", Session, SESSION_S, secret, clock)
-        self._errand = SealedCookie("presubmit_guard_sign_in", _Errand, _ERRAND_S, secret, clock)
+        self._pending = SealedCookie(
+            "presubmit_guard_sign_in", _PendingSignIn, _PENDING_S, secret, clock
+        )
 
     def routes(self) -> list[Route]:
         return [
@@ -90,23 +92,23 @@ class GitHubSignIn:
         # GitHub sends the browser back to the site's host, so the cookie must be set there.
         if request.host != urlsplit(self._site).netloc and not query.moved:
             return redirect(f"{self._site}{sign_in_url(back_to)}&moved=true", 303)
-        errand = _Errand(secrets.token_urlsafe(), secrets.token_urlsafe(48), back_to)
-        response = redirect(self._github.authorization_url(errand.state, errand.verifier), 303)
-        self._errand.write(response, errand)
+        pending = _PendingSignIn(secrets.token_urlsafe(), secrets.token_urlsafe(48), back_to)
+        response = redirect(self._github.authorization_url(pending.state, pending.verifier), 303)
+        self._pending.write(response, pending)
         return response
 
     def _finish(self, call: Call, request: Request) -> Response:
-        query, errand = parse_query(request, _Callback), self._errand.read(request)
-        if not errand or not hmac.compare_digest(query.state.encode(), errand.state.encode()):
+        query, pending = parse_query(request, _Callback), self._pending.read(request)
+        if not pending or not hmac.compare_digest(query.state.encode(), pending.state.encode()):
             raise BadInput("state", "this sign-in is out of date or began elsewhere; sign in again")
-        response = redirect(self._site + errand.back_to, 303)
-        self._errand.clear(response)
+        response = redirect(self._site + pending.back_to, 303)
+        self._pending.clear(response)
         if query.error == "access_denied":  # They chose Cancel.
             return response
         if not query.code:
             log.warning("sign_in.refused", cause=query.error[:100])
             raise BadInput("code", "GitHub did not sign you in; the service's log has the cause")
-        token = self._github.exchange(query.code, errand.verifier)
+        token = self._github.exchange(query.code, pending.verifier)
         session = Session(secrets.token_hex(16), self._github.login(token), token)
         self._session.write(response, session)
         log.info("sign_in.done", login=session.login)
