@@ -44,6 +44,20 @@ def test_a_stale_list_does_not_leave_standing_a_failure_that_the_run_cleared(wor
     assert shown(world, hub) == GREEN, world.guard()["reason"]
 
 
+def test_a_list_that_lacks_a_job_which_was_heard_of_does_not_seal_its_run(world, hub):
+    legs = {"t": {"strategy": {"fail-fast": False, "matrix": {"n": [1, 2, 3]}}}}
+    hub.configure(plan("ci / t (3)"), ci=workflow("ci", legs))
+    run = hub.open_pull_request().run()
+    run.finish("t (1)", "failure")
+    with hub.api.stale():
+        run.finish("t (2)", "failure")
+        with hub.webhooks.lost("workflow_job"):
+            run.play()
+    for _ in range(5):
+        world.tick(2)
+    assert shown(world, hub) == GREEN, world.guard()["reason"]
+
+
 def test_a_plain_job_waits_for_a_twin_in_a_matrix_that_redis_has_lost(world, hub):
     leg = {"name": "${{ matrix.t }}", "strategy": {"matrix": {"t": ["test"]}}}
     hub.configure(plan("ci / test"), ci=workflow("ci", {"a": {"name": "test"}, "b": leg}))

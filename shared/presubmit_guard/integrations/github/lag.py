@@ -5,7 +5,7 @@ pull request is ready, retargeted or queued, and the API does not yet, we go by 
 again for up to two minutes. After that we believe the API.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -29,13 +29,19 @@ def may_lag(told: int, now: int) -> bool:
     return now < told + limits.LAG_MS
 
 
-def is_whole(run: Run, jobs: Sequence[RunJob], plan: Plan, asked: int) -> bool:
-    """Whether a list of an ended attempt's jobs is from after its end, so that it seals it."""
+def is_whole(
+    run: Run, jobs: Sequence[RunJob], plan: Plan, asked: int, heard_of: Iterable[str] = ()
+) -> bool:
+    """Whether a list of an ended attempt's jobs is from after its end, so that it seals it.
+    `heard_of` are the names of the attempt's jobs that are known already."""
     attempt, statuses = run.latest, [each.status for job in jobs for each in job.executions]
     if not all(each.is_final for each in statuses) and asked < attempt.updated + _STUCK_JOB_MS:
         return False
     if not may_lag(attempt.updated, asked):
         return True
+    listed = {job.name for job in jobs}
+    if not listed.issuperset(heard_of):
+        return False
     is_short = attempt.updated - attempt.started <= _TOO_SHORT_FOR_A_JOB_MS
     is_stopped = is_short and attempt.conclusion is Status.CANCELLED
     if not jobs and (is_stopped or attempt.conclusion is Status.INFRA_FAILURE):
@@ -47,7 +53,6 @@ def is_whole(run: Run, jobs: Sequence[RunJob], plan: Plan, asked: int) -> bool:
     went_wrong = attempt.conclusion is not None and attempt.conclusion.went_wrong
     explains_its_end = not went_wrong or any(each.went_wrong for each in statuses)
     # GitHub lists a called workflow's jobs as it reaches them, so one that the plan names may come.
-    listed = {job.name for job in jobs}
     named = (pair for rule in plan.rules() for pair in readings(normal(rule.name)))
     absent = (job for title, job in named if title in (*run.names, run.path) and job not in listed)
     calls = (file.jobs[at] for job in absent for at in places.of(job))

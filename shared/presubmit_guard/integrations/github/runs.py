@@ -30,7 +30,6 @@ from presubmit_guard.rules import limits
 from presubmit_guard.rules.actions.scope import may_count
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.guard import NO_PLAN, PresubmitGuard, Verdict
-from presubmit_guard.rules.model.plan import Plan
 from presubmit_guard.rules.model.run import JobList, Phase, Record, Run, RunJob
 from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.text import cut, normal
@@ -109,7 +108,7 @@ class Runs:
                 is_plain = jobs and all(each.is_listed_at_once for each in jobs)
                 at_hand = run if is_plain and told.latest.conclusion is Status.SUCCEEDED else None
                 with suppress(GitHubError):  # A poll tries again.
-                    listed = self._list(commit, stored.merged(told), plan, number, at_hand)
+                    listed = self._list(commit, stored.merged(told), guard, number, at_hand)
         self._ingest.record_runs(commit, [told, *listed[0]], self._unstored(listed[1], guard))
         self._remember(commit, run.id, number)
         return listed[1]
@@ -162,7 +161,7 @@ class Runs:
         ):
             at_hand = run if number == run.run_attempt else None
             try:
-                listed = self._list(guard.commit, stored.merged(told), guard.plan, number, at_hand)
+                listed = self._list(guard.commit, stored.merged(told), guard, number, at_hand)
                 runs, jobs = runs + listed[0], jobs + listed[1]
             except GitHubError as error:
                 failure = error
@@ -174,7 +173,12 @@ class Runs:
             raise failure
 
     def _list(
-        self, commit: Commit, known: Run, plan: Plan, number: int, run: WorkflowRun | None = None
+        self,
+        commit: Commit,
+        known: Run,
+        guard: PresubmitGuard | None,
+        number: int,
+        run: WorkflowRun | None = None,
     ) -> tuple[list[Run], list[WorkflowJob]]:
         """An attempt and its jobs."""
         id, asked = known.id, self._clock.now_ms()
@@ -189,7 +193,10 @@ class Runs:
             return [], []
         self._others.record(commit, to_check_runs(jobs.values()))
         attempt = replace(known, attempts=to_run(run).attempts)
-        is_whole = lag.is_whole(attempt, to_run_jobs(jobs.values()), plan, asked)
+        stored = (e for e in self._copy(guard) if isinstance(e, RunJob) and e.run_id == id)
+        heard_of = (job.name for job in stored if any(e.attempt == number for e in job.executions))
+        plan = guard.plan if guard else NO_PLAN
+        is_whole = lag.is_whole(attempt, to_run_jobs(jobs.values()), plan, asked, heard_of)
         ids = [id for id, job in jobs.items() if job.is_a_job]
         job_list = JobList(max(ids, default=0), len(ids))
         return [to_run(run, is_whole, asked if jobs else 0, job_list)], list(jobs.values())
