@@ -3,8 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
+from presubmit_guard.rules.actions.one_run import JudgedRun
 from presubmit_guard.rules.model.note import Why
-from tests.rules.runs import file_of, judged, run_of
+from tests.rules.runs import MINUTE, START, file_of, judged, run_of
 
 NEEDS_A = {"needs": "a"}
 CHAIN = {"a": {}, "b": NEEDS_A}
@@ -41,6 +42,18 @@ def outcomes(run):
         ),
         # Skipped, with nothing wrong among its needs.
         (TWO, "failure", {"a": "failure", "b": "skipped"}, {"a": "failed", "b": "skipped"}),
+        (
+            {"a": {"continue-on-error": True}, "b": NEEDS_A, "c": {}},
+            "failure",
+            {"a": "failure", "b": "skipped", "c": "failure"},
+            {"a": "passed", "b": "skipped", "c": "failed"},
+        ),
+        (
+            DEPLOY | {"c": {"needs": "b", "if": "always() && needs.a.outputs.docs"}, "d": {}},
+            "cancelled",
+            {"a": "success", "b": "unstarted", "c": "skipped", "d": "cancelled"},
+            {"a": "passed", "b": "skipped", "c": "skipped", "d": "failed"},
+        ),
         # Echo.
         (SUMMARY, "failure", {"a": "failure", "b": "failure"}, {"a": "failed", "b": "echo"}),
         (SUMMARY, "failure", {"a": "failure", "b": "skipped"}, {"a": "failed", "b": "echo"}),
@@ -80,10 +93,22 @@ def outcomes(run):
             {"a / x": "success", "b": "success"},
             {"a / x": "passed", "b": "passed"},
         ),
+        (
+            CALL | {"b": NEEDS_A},
+            "cancelled",
+            {"a / x": "success", "b": "skipped"},
+            {"a / x": "passed", "b": "owed", "a": "owed"},
+        ),
         (None, "cancelled", {"a": "success"}, {"a": "passed", "the run": "owed"}),
         # Failed: cancelled by hand, or the run itself.
         (TWO, "cancelled", {"a": "cancelled", "b": "success"}, {"a": "failed", "b": "passed"}),
         (TWO, "failure", {"a": "success"}, {"a": "passed", "b": "owed", "the run": "failed"}),
+        (
+            TWO,
+            "failure",
+            {"a": "success", "b": "skipped"},
+            {"a": "passed", "b": "owed", "the run": "failed"},
+        ),
         (None, "failure", {}, {"the run": "failed"}),
     ],
 )
@@ -144,3 +169,43 @@ def test_a_displaced_run_owes_unlisted_jobs_only_if_it_was_expected(is_expected,
 def test_a_called_job_that_got_no_runner_was_not_blocked_by_itself():
     found = judged(file_of(CALL), run_of(1, "failure"), {"a / x": "unstarted", "a / y": "skipped"})
     assert [each.why for each in found.results] == [Why.NEVER_RAN, Why.BLOCKED]
+
+
+@pytest.mark.parametrize(
+    ("new_job", "conclusion", "is_owed"),
+    [
+        ({}, "failure", False),
+        ({}, "cancelled", True),
+        (MATRIX["a"], "failure", True),
+        (CALL["a"], "failure", True),
+    ],
+)
+def test_a_job_that_only_the_base_has_is_owed_if_the_run_may_have_had_it(
+    new_job, conclusion, is_owed
+):
+    run = replace(run_of(1, conclusion), outline=file_of(["a"]))
+    found = judged(file_of({"a": {}, "new": new_job}), run, {"a": conclusion})
+    assert outcomes(found) == {"a": "failed"} | ({"new": "owed"} if is_owed else {})
+
+
+def with_times(run, name, started, ended):
+    """Its jobs, with these minutes for that one."""
+    times = {"started": START + started * MINUTE, "ended": START + ended * MINUTE}
+    job = run.jobs[name]
+    return run.jobs | {name: replace(job, executions=(replace(job.executions[0], **times),))}
+
+
+def test_a_leg_that_times_out_sets_off_fail_fast():
+    file = file_of({"a": MATRIX["a"] | {"timeout-minutes": 10}})
+    listed = judged(
+        file, run_of(1, "cancelled", until=10), dict.fromkeys(["a (1)", "a (2)"], "cancelled")
+    )
+    found = JudgedRun(listed.run, with_times(listed, "a (2)", 8, 10), file, {})
+    assert outcomes(found) == {"a (1)": "failed", "a (2)": "owed"}
+
+
+def test_a_cancellation_that_a_rerun_carried_over_does_not_date_its_displacement():
+    file, run = file_of(TWO), run_of(1, "cancelled", at=20, until=30, attempt=2)
+    listed = judged(file, run, {"a": "cancelled", "b": "cancelled"})
+    found = JudgedRun(run, with_times(listed, "a", 0, 1), file, {}, [run_of(2, None, at=30)])
+    assert found.displaced_by == {2: "pull_request"}

@@ -44,6 +44,8 @@ def standing(jobs, *runs, skip_clears=False, may_be_of_a_draft=False, **options)
         (TWINS, {"a": "failure success"}, LATER, {"a": "skipped success"}, ["a"]),
         (None, {}, LATER, {"a": "success"}, []),
         (None, {}, LATER, {"a": "skipped"}, ["the run"]),
+        (None, {}, EARLIER, {"a": "success"}, ["the run"]),
+        (None, {}, run_of(2, "failure", at=2), {}, ["the run"]),
     ],
 )
 def test_a_failure_stands_until_it_passes_later_in_its_lane(jobs, failed, other, listed, expected):
@@ -67,6 +69,8 @@ def test_skip_clears_lets_a_later_skip_clear_it(jobs, name):
         (A, "a", run_of(2, "cancelled", at=2), {"a": "unstarted"}, False),
         (MATRIX, "a", LATER, {"a (1)": "success", "a (2)": "success"}, True),
         (CALL, "a", ON_PUSH, {"a / x": "success", "a / y": "skipped"}, True),
+        (MATRIX, "a", LATER, {"a (1)": "success", "a (2)": "unstarted"}, False),
+        (MATRIX, "a", ON_PUSH, {"a (1)": "success", "a (2)": "skipped"}, False),
         (CALL, "a / y", LATER, {"a / x": "success", "a / y": "skipped"}, False),
         # By a newer run of its lane that would have skipped it in any case.
         (A, "a", LATER, {"a": "skipped"}, True),
@@ -98,6 +102,12 @@ def test_whether_what_a_displaced_run_owes_is_paid(jobs, owed, other, listed, is
     assert (
         owed not in standing(jobs, (DISPLACED, {owed: "cancelled"}), (other, listed))
     ) is is_paid
+
+
+@pytest.mark.parametrize(("created", "expected"), [(0, []), (-1, ["a"])])
+def test_a_run_of_the_same_second_that_displaced_it_is_newer(created, expected):
+    runs = (DISPLACED, {"a": "cancelled"}), (run_of(0, "success", created, 3), {"a": "skipped"})
+    assert standing(A, *runs) == expected
 
 
 def test_a_drafts_skip_pays_nothing():

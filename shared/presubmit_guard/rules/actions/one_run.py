@@ -168,10 +168,7 @@ class JudgedRun:
         stopped = [each for each in self.results if each.status is Status.CANCELLED]
         if stopped and all(each.has_timed_out for each in stopped):
             return False  # GitHub calls that run cancelled too.
-        # A job that never began may have given up waiting for a runner, before the cancellation.
-        ends = [e.listed.ended for e in stopped if e.listed and e.listed.ended and e.began]
-        not_carried_over = [each for each in ends if each > self.run.latest.started]
-        cancelled = min(not_carried_over or ends, default=self.run.latest.updated)
+        cancelled = self._cancelled_at(stopped)
         begun_by_then = (each for each in other.attempts[::-1] if each.started <= cancelled)
         its_attempt = next(begun_by_then, other.attempts[0])
         was_open = its_attempt.phase < Phase.ENDED or its_attempt.updated >= cancelled
@@ -181,6 +178,13 @@ class JudgedRun:
         is_new = any(0 <= cancelled - at <= longest for at in (other.created, its_attempt.started))
         return other.id != self.run.id and was_open and is_new
 
+    def _cancelled_at(self, stopped: Sequence[Result]) -> int:
+        """When the first of this attempt's running jobs was stopped, or else when the run ended.
+        A job that never began may have given up waiting for a runner long before."""
+        ends = [e.listed.ended for e in stopped if e.listed and e.listed.ended and e.began]
+        not_carried_over = [each for each in ends if each > self.run.latest.started]
+        return min(not_carried_over or ends, default=self.run.latest.updated)
+
     def _judge(self, owes_unlisted_jobs: bool) -> None:
         is_sealed = self.run.latest.phase is Phase.SEALED
         went_wrong = is_sealed and self.conclusion is not None and self.conclusion.went_wrong
@@ -189,6 +193,15 @@ class JudgedRun:
         wrong = [each for each in self.results if self._went_wrong(each)]
         if went_wrong and not wrong:  # No job shows the fault, so any skipped job may be owed.
             wrong = [Result(self, WHOLE_RUN, Status.CANCELLED)]
+        self._give_outcomes(wrong)
+        for job in self.results if wrong else ():
+            if job.is_summary and (echoed := _echoed_by(job)):
+                job.outcome, job.why, job.blockers = Outcome.ECHO, Why.ECHO, echoed
+        has_failed = went_wrong and self.conclusion is not Status.CANCELLED
+        if has_failed and not any(map(_explains_a_failed_run, self.results)):
+            self._add_own_failure()
+
+    def _give_outcomes(self, wrong: Sequence[Result]) -> None:
         needed = cache(partial(self._needed_among, wrong))
         failed_legs = cache(partial(_failed_legs_among, wrong))
         for job in (each for each in self.results if each.name != WHOLE_RUN):
@@ -199,15 +212,13 @@ class JudgedRun:
             # The jobs of a called workflow may each need all the others, but none blocks itself.
             job.blockers = () if blockers == [job] else blockers
             job.outcome, job.why = self._outcome(job, bool(legs))
-        for job in self.results if wrong else ():
-            if job.is_summary and (echoed := _echoed_by(job)):
-                job.outcome, job.why, job.blockers = Outcome.ECHO, Why.ECHO, echoed
-        has_failed = went_wrong and self.conclusion is not Status.CANCELLED
-        if has_failed and not any(map(_explains_a_failed_run, self.results)):
-            own = Result(self, WHOLE_RUN, Status.INFRA_FAILURE, Outcome.FAILED, Why.RUN_FAILED)
-            for job in (e for e in self.results if not e.listed and e.outcome is Outcome.OWED):
-                job.status, job.why, job.blockers = own.status, own.why, [own]
-            self.results.append(own)
+
+    def _add_own_failure(self) -> None:
+        """The run has failed with no failed job. That is also why it never created its others."""
+        own = Result(self, WHOLE_RUN, Status.INFRA_FAILURE, Outcome.FAILED, Why.RUN_FAILED)
+        for job in (e for e in self.results if not e.listed and e.outcome is Outcome.OWED):
+            job.status, job.why, job.blockers = own.status, own.why, [own]
+        self.results.append(own)
 
     def _outcome(self, job: Result, is_beside_a_failure: bool) -> tuple[Outcome, Why | None]:
         """The first that fits. `is_beside_a_failure`: it was cancelled, and another leg failed."""

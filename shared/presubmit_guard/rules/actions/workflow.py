@@ -84,35 +84,42 @@ def clears(other: JudgedRun, failure: Result, skip_clears: bool) -> bool:
 
 
 def pays(other: JudgedRun, debt: Result) -> bool:
-    """Rule 3: whether `other` ran the job that is owed. A skip in a newer run of the lane will
-    also do, unless it may be due to what started that run, such as a label."""
-    owing = debt.owner
+    """Rule 3: whether `other` ran the job that is owed, or shows that it need not run."""
     if debt.name == WHOLE_RUN:
         # With no outline we cannot tell which jobs are owed, so `other` must have run them all.
-        return other.really_ran if owing.file.jobs else _all_ran(other.results)
-    same = other.results_like(debt.name) or other.by_name.get(debt.name, [])
-    if debt.may_have_timed_out and same and max(each.date[0] for each in same) < debt.date[0]:
+        return other.really_ran if debt.owner.file.jobs else _all_ran(other.results)
+    namesakes = other.by_name.get(debt.name, [])
+    legs = other.results_like(debt.name) or namesakes
+    if debt.may_have_timed_out and legs and max(each.date[0] for each in legs) < debt.date[0]:
         return False  # A timeout would be a failure, and no earlier pass clears that.
-    if _all_ran(other.by_name.get(debt.name, ())):
+    if _all_ran(namesakes) or _all_ran(legs):
         return True
-    if not all(each.outcome is Outcome.SKIPPED or _all_ran([each]) for each in same):
+    if not legs:  # The job has left the file, or GitHub would have listed it.
+        return _is_newer_in_lane(other, debt.owner) and other.conclusion is Status.SUCCEEDED
+    not_run = [each for each in legs if not _all_ran([each])]
+    if any(each.outcome is not Outcome.SKIPPED for each in not_run):
         return False
-    skips = [each for each in same if each.outcome is Outcome.SKIPPED]
-    places = other.places.of(debt.name)
-    is_a_call = bool(places) and all(other.file.jobs[at].calls_a_workflow for at in places)
+    return _skips_pay(not_run, debt, has_run_others=len(not_run) < len(legs))
+
+
+def _skips_pay(skips: Sequence[Result], debt: Result, has_run_others: bool) -> bool:
+    """A newer run's skips pay, unless they may be due to what started that run, such as a label.
+    `has_run_others`: the run skipped only some of this matrix's or this call's jobs."""
+    other = skips[0].owner
+    is_a_call = bool(skips[0].places) and all(job.calls_a_workflow for job in skips[0].outlines)
     own = (each for each in skips if each.name == debt.name or not is_a_call)
     if debt.began and any(map(is_decided_in_a_call, own)):
         return False  # The called file's `if` skipped it, and we cannot read why.
-    # A workflow that was called has run, even if it skipped some of its jobs.
-    if len(skips) < len(same) and (is_a_call or not skips):
-        return True
-    # Of two runs that begin in one second, either may displace the other.
-    is_as_new = other.run.id in owing.displaced_by and other.run.created >= owing.run.created
-    if other.event != owing.event or not (other.run.id > owing.run.id or is_as_new):
-        return False
-    if not same:  # The job has left the file, or GitHub would have listed it.
-        return other.conclusion is Status.SUCCEEDED
-    return not any(may_be_skipped_for_its_event(skip, owing) for skip in skips)
+    if is_a_call and has_run_others:
+        return True  # A workflow that was called has run, even if it skipped some of its jobs.
+    follows_event = any(may_be_skipped_for_its_event(each, debt.owner) for each in skips)
+    return _is_newer_in_lane(other, debt.owner) and not follows_event
+
+
+def _is_newer_in_lane(one: JudgedRun, other: JudgedRun) -> bool:
+    """Of two runs that begin in one second, either may displace the other, and is then newer."""
+    has_displaced = one.run.id in other.displaced_by and one.run.created >= other.run.created
+    return one.event == other.event and (one.run.id > other.run.id or has_displaced)
 
 
 def results_for(name: str, run: JudgedRun) -> Sequence[Result]:
