@@ -1,5 +1,7 @@
 """When GitHub's list of a run's jobs is needed, and when it can be believed."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.github.shown import GREEN, shown
@@ -49,10 +51,11 @@ def test_a_list_that_lacks_a_job_which_was_heard_of_does_not_seal_its_run(world,
     hub.configure(plan("ci / t (3)"), ci=workflow("ci", legs))
     run = hub.open_pull_request().run()
     run.finish("t (1)", "failure")
-    with hub.api.stale():
-        run.finish("t (2)", "failure")
-        with hub.webhooks.lost("workflow_job"):
-            run.play()
+    hub.api.snapshot = replace(hub.site.records, jobs=dict(hub.site.records.jobs))
+    run.finish("t (2)", "failure")
+    with hub.webhooks.lost("workflow_job"):
+        run.play()
+    hub.api.thaw()
     for _ in range(5):
         world.tick(2)
     assert shown(world, hub) == GREEN, world.guard()["reason"]
