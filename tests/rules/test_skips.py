@@ -3,8 +3,8 @@
 import pytest
 
 from presubmit_guard.rules.actions.skips import (
-    has_an_unread_skip,
     has_skipped_everything,
+    may_have_skipped_as_a_draft,
     skipped_as_a_draft,
     skipped_for_the_event,
 )
@@ -107,4 +107,4 @@ def test_whether_a_run_did_nothing_because_of_what_started_it(jobs, listed, expe
     ],
 )
 def test_whether_being_a_draft_may_be_why_a_run_did_nothing(jobs, listed, expected):
-    assert has_an_unread_skip(*runs(jobs, listed)) is expected
+    assert may_have_skipped_as_a_draft(*runs(jobs, listed)) is expected

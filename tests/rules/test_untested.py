@@ -10,14 +10,16 @@ from presubmit_guard.rules.model.plan import Discovery, Expectation, Likelihood
 from presubmit_guard.rules.model.proposal import Proposal
 from tests.rules.runs import MINUTE, START, file_of, judged, run_of
 
-FILE = file_of({"a": {"if": "!github.event.pull_request.draft"}})
+CHECKOUT = [{"uses": "actions/checkout@v5"}]
+FILE = file_of({"a": {"if": "!github.event.pull_request.draft", "steps": CHECKOUT}})
+LABELER = file_of({"a": {"steps": [{"uses": "actions/labeler@v5"}]}})
 OPEN = Proposal(pr=7, base="main", live=True)
 DRAFT, READY = replace(OPEN, draft=True), replace(OPEN, ready_at=START + MINUTE)
 ANYTHING = Discovery()
 
 
-def run(status, event="pull_request", path="ci.yml", at=0):
-    return judged(FILE, replace(run_of(1, "success", at, event=event), path=path), {"a": status})
+def run(status, event="pull_request", path="ci.yml", at=0, file=FILE):
+    return judged(file, replace(run_of(1, "success", at, event=event), path=path), {"a": status})
 
 
 def expecting(likelihood):
@@ -30,7 +32,14 @@ def expecting(likelihood):
         (ANYTHING, [], OPEN, False, Why.NOT_TESTED),
         (expecting(Likelihood.POSSIBLE), [], OPEN, False, Why.NOT_TESTED),
         (ANYTHING, [run("skipped", "pull_request_target")], OPEN, False, Why.NOT_TESTED),
-        (ANYTHING, [run("skipped", "dynamic", f"{CODE_SCANNING}x")], OPEN, False, Why.NOT_TESTED),
+        (ANYTHING, [run("success", "dynamic", f"{CODE_SCANNING}x")], OPEN, False, Why.NOT_TESTED),
+        (
+            ANYTHING,
+            [run("success", "pull_request_target", file=LABELER)],
+            OPEN,
+            False,
+            Why.NOT_TESTED,
+        ),
         # Something else holds the commit, or has tested it, or path filters left nothing to run.
         (expecting(Likelihood.EXPECTED), [], OPEN, False, None),
         (ANYTHING, [], OPEN, True, None),

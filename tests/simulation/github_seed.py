@@ -34,6 +34,7 @@ _SHOWN = {
 }
 _LET_A_MERGE_THROUGH = "success", "neutral", "skipped"
 _PRESS = "check_run.requested_action"
+_MAY_CHANGE_A_VERDICT = "check_run", "pull_request.ready", "pull_request.converted_to_draft"
 
 
 class GitHubSeed(WithGitHub):
@@ -320,7 +321,9 @@ class GitHubSeed(WithGitHub):
         acts = [each.began for each in self.truth.runs[sha]]
         acts += (each.sent for each in self._excuses.overrides[sha].values())
         acts += (each.sent for each in self.quarantines.spells)
-        acts += (each.time for each in self.link.news if each.kind == "check_run")
+        acts += (
+            each.time for each in self.link.news if each.name.startswith(_MAY_CHANGE_A_VERDICT)
+        )
         acts += (each.time for each in oracle.moments[sha] if each.targets)
         # Of two pull requests, either may be the last that the App hears of.
         had_one = sha not in oracle.proposals.had_two

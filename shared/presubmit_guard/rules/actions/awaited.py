@@ -8,7 +8,7 @@ from msgspec import Struct
 from presubmit_guard.rules.actions.names import Pattern
 from presubmit_guard.rules.actions.one_run import JudgedRun
 from presubmit_guard.rules.actions.scope import CODE_SCANNING
-from presubmit_guard.rules.actions.skips import has_an_unread_skip
+from presubmit_guard.rules.actions.skips import may_have_skipped_as_a_draft
 from presubmit_guard.rules.actions.triggers import PULL_REQUEST
 from presubmit_guard.rules.model.job import ACTIONS, Lane
 from presubmit_guard.rules.model.note import Note, Why
@@ -100,16 +100,14 @@ def untested(
     """A pending standing for the entry "any workflow", which keeps a commit from passing when
     nothing has tested it. Otherwise None."""
     waiting = partial(awaited, Lane(ACTIONS))
-    # A `pull_request_target` run is of the base's code, as a labeler's is, and a scan is no test.
-    tests = [
-        each
-        for each in runs
-        if each.event != "pull_request_target" and not each.run.path.startswith(CODE_SCANNING)
-    ]
+    on_target = [each for each in runs if each.event == "pull_request_target"]
+    tests = [e for e in runs if e not in on_target and not e.run.path.startswith(CODE_SCANNING)]
     if not tests:
+        # Some repositories test on `pull_request_target`. But a labeler, like a scan, is no test.
+        ran = (each for run in on_target for each in run.results if each.really_ran)
+        is_tested_otherwise |= any(job.may_fetch_code for each in ran for job in each.outlines)
         is_awaited = any(each.likelihood > Likelihood.POSSIBLE for each in discovery.expectations)
-        needs_no_other_run = is_awaited or is_tested_otherwise or discovery.is_filtered
-        if needs_no_other_run or any(each.really_ran for each in runs):
+        if is_awaited or is_tested_otherwise or discovery.is_filtered:
             return None
         return waiting(Wait.ANY_START, Note(Why.NOT_TESTED))
     if not pull or any(e.really_ran or e.run.latest.phase < Phase.SEALED for e in tests):
@@ -117,7 +115,9 @@ def untested(
     if pull.draft:
         return waiting(Wait.PERSON, Note(Why.DRAFT))
     since_ready = {each.run.path for each in tests if each.run.created >= pull.ready_at}
-    if any(each.run.path not in since_ready and has_an_unread_skip(each) for each in tests):
+    if any(
+        each.run.path not in since_ready and may_have_skipped_as_a_draft(each) for each in tests
+    ):
         return waiting(Wait.RESTART, Note(Why.SKIPPED_AS_DRAFT))
     return None
 

@@ -45,9 +45,9 @@ class FileOnCommit:
         approved = [run for run in begun if scope.is_for_the_merge(run)]
         unapproved = [run for run in runs if run not in begun and scope.is_awaited(run)]
         self.started = Started(
-            counting=[run for run in approved if scope.counts(run)],
+            counting=[run for run in approved if not scope.is_for_an_earlier_base(run)],
             unapproved=unapproved,
-            for_earlier_bases=[run for run in approved if not scope.counts(run)],
+            for_earlier_bases=[run for run in approved if scope.is_for_an_earlier_base(run)],
             lacks_a_run_for_a_base=scope.lacks_a_run_for_a_base(self.path, approved, unapproved),
         )
         expected = [
@@ -70,7 +70,8 @@ class FileOnCommit:
             )
 
         self.runs = [judged(run) for run in self.started.counting]
-        # A run that awaits approval has tested nothing, so the wait after a retarget goes on.
+        # These do not count, but show which jobs a push would run: the runs for the old base, until
+        # a push or a reopening has started an approved one, and older runs that await approval.
         before = self.started.for_earlier_bases if scope.is_just_retargeted or unapproved else ()
         held = (run for run in unapproved if self.runs and run.id < self.runs[0].run.id)
         self._earlier = [judged(run) for run in (*before, *held)]
@@ -138,8 +139,9 @@ class FileOnCommit:
         return {job: awaiting(*wait) for job, wait in found.items() if not self._was_owed(job)}
 
     def _was_owed(self, job: str) -> bool:
-        """Whether a run owes the job, as one that a label displaced does, or its `push` copy has
-        run it instead. No new run is needed then: re-running the one that owes it will test it."""
+        """Whether a `pull_request` run owes this job, and the debt either stands or was paid by a
+        run that really ran it. No new run is needed then: a re-run will test it, or it is tested.
+        """
         own = (e for run in self.runs if run.event == PULL_REQUEST for e in run.results_like(job))
         for debt in (each for each in own if each.outcome is Outcome.OWED):
             payers = self._workflow.runs_that_could_make_up(debt)

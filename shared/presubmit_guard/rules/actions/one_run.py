@@ -65,6 +65,11 @@ class Result(Struct, eq=False):
         return bool(self.listed and self.listed.started) and self.status is not Status.SKIPPED
 
     @property
+    def has_failed_by_itself(self) -> bool:
+        """Unlike a job that a person, another job or another run has cancelled."""
+        return self.status.is_failure or self.has_timed_out
+
+    @property
     def really_ran(self) -> bool:
         return self.outcome in (Outcome.PASSED, Outcome.FAILED) and self.name != WHOLE_RUN
 
@@ -270,8 +275,9 @@ class JudgedRun:
         ]
 
     def _may_be_newer(self, job: OutlinedJob) -> bool:
-        """Whether the base may have gained this job after the run. A run that was not cancelled
-        lists every job but a matrix or a call, so a missing one was not in its file."""
+        """Whether the base gained this job after the run, which then does not owe it. That shows if
+        the head's file lacks it too, and the run would have listed it: the run was not cancelled,
+        and the job is no matrix or call."""
         if self.conclusion is Status.CANCELLED or job.is_matrix or job.calls_a_workflow:
             return False
         own = self.run.outline.jobs
@@ -296,7 +302,7 @@ class JudgedRun:
 
 
 def _failed_legs_among(wrong: Sequence[Result], places: frozenset[int]) -> list[Result]:
-    return [e for e in wrong if e.places & places and (e.status.is_failure or e.has_timed_out)]
+    return [e for e in wrong if e.places & places and e.has_failed_by_itself]
 
 
 def _echoed_by(summary: Result) -> list[Result]:

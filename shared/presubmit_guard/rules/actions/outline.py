@@ -166,6 +166,7 @@ def _outline_job(
         is_matrix=job.strategy is not None,
         calls_a_workflow=is_a_call,
         may_fail_fast=is_a_call or _may_fail_fast(job.strategy),
+        may_fetch_code=is_a_call or bool(_FETCHES.search(_text(job.steps))),
         is_generated="fromjson(" in _text(job.strategy),
         is_listed_at_once=not is_a_call and "max-parallel" not in _text(job.strategy),
     )

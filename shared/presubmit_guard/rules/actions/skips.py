@@ -40,8 +40,9 @@ def is_decided_in_a_call(skip: Result) -> bool:
     return _is_inside_a_call(skip) or any(job.calls_a_workflow for job in _needed(skip))
 
 
-def has_an_unread_skip(run: JudgedRun) -> bool:
-    """Whether the outline cannot rule out that the run skipped its jobs for being a draft's."""
+def may_have_skipped_as_a_draft(run: JudgedRun) -> bool:
+    """For a run in which no job ran: whether being a draft's may be why. It may if a job reads the
+    draft flag, or if the outline has no `if` or `needs` that explains a job's skip."""
     return not run.results or any(
         job.follows_draft or _is_inside_a_call(each) or not (job.condition or job.needs)
         for each in run.results
@@ -57,7 +58,8 @@ def has_skipped_everything(run: JudgedRun) -> bool:
 
 
 def skipped_as_a_draft(runs: Sequence[JudgedRun]) -> set[str]:
-    """The jobs that read `pull_request.draft`, and that only a draft's runs have skipped."""
+    """The skipped jobs that depend on `pull_request.draft`, and have run in no lane. There are none
+    once a `pull_request` run dates from after the pull request was ready."""
     own = [run for run in runs if run.event == PULL_REQUEST]
     return {
         skip.name
@@ -68,11 +70,11 @@ def skipped_as_a_draft(runs: Sequence[JudgedRun]) -> set[str]:
 
 
 def skipped_for_the_event(runs: Sequence[JudgedRun], earlier: Sequence[JudgedRun]) -> set[str]:
-    """The jobs that a run has skipped and none has run, though a push would run them.
+    """The jobs that no `pull_request` run has run, though a push would. Either of these shows that:
 
-    The `if` may show that: the only run was a label's, and the job has `action != 'labeled'`. Or
-    the job follows the event, and an `earlier` run did not skip it. Those are the runs that still
-    await approval, and those from before a retarget if no push or reopening has started one since.
+    - The job's `if` is true for any push. For example, it is `github.event.action != 'labeled'`,
+      and the only run was a label's.
+    - The skip may depend on what started the run, and one of the `earlier` runs did not skip it.
     """
     own = [run for run in runs if run.event == PULL_REQUEST]
 

@@ -92,9 +92,12 @@ class Standings:
         return replace(failed, note=note, is_retryable=False)
 
     def _judged(self, results: Sequence[Result]) -> list[Standing]:
-        """The job's failures, owed results, echoes and running copies, and the latest pass of each
-        lane that has none of those. With nothing else, its skips. With none of those either, its
-        echoes have passed, since all that they stood for has been mended in other runs."""
+        """The first of these that is not empty:
+
+        1. Each result that is unresolved or running, and the latest pass of each other lane.
+        2. Each lane's latest skip.
+        3. Each lane's latest echo, as a pass, since other runs have resolved what it stood for.
+        """
         found = self._unresolved(results)
         for each in results:
             if each.outcome is Outcome.RUNNING:
@@ -116,8 +119,11 @@ class Standings:
         return found or [*map(self._standing_of, latest(Outcome.SKIPPED) or mended)]
 
     def _unresolved(self, results: Sequence[Result]) -> list[Standing]:
-        """The failures that are not cleared, and the owed results that are not paid. Where a
-        re-run of the latest would mend the earlier ones of its lane, only the latest is given."""
+        """The failures that are not cleared, and the owed results that are not paid.
+
+        Each lane gives only its latest of each, since re-running that mends the earlier ones. That
+        is not so with two bases, or for a job that the latest run may skip. Each run gives its own.
+        """
         latest = {}
         wrong = (each for each in results if each.outcome >= Outcome.OWED)
         for each in sorted(wrong, key=lambda each: (each.date, each.status.is_failure)):
@@ -143,7 +149,7 @@ class Standings:
     def _run_that_may_change(self, result: Result) -> JudgedRun | None:
         """Rule 1: the open run that could still change this failed or owed result. A failure waits
         for its own run only if it may have `continue-on-error` or may prove displaced."""
-        run, is_cancelled = result.owner, not (result.status.is_failure or result.has_timed_out)
+        run, is_cancelled = result.owner, not result.has_failed_by_itself
         if run in self.open_runs and (
             result.outcome is Outcome.OWED
             or any(job.may_continue for job in result.outlines)
@@ -171,7 +177,8 @@ class Standings:
                 elif self._has_entry(cause.name):  # Retry or excuse that job, not the summary.
                     causes = own.causes or {rule.name: own.url}
                     yield replace(echo, causes=causes, is_retryable=False, is_excusable=False)
-                elif cause.outcome is Outcome.OWED:  # A retry goes by what kept it from running.
+                elif cause.outcome is Outcome.OWED:
+                    # It has no log, so `retry_matching` reads the failures that blocked it.
                     yield replace(echo, failures=failures_among(cause.blockers))
                 else:
                     yield replace(echo, is_excusable=own.is_excusable and not rule.never_quarantine)
@@ -239,6 +246,7 @@ def _url(result: Result) -> str | None:
 
 
 def _seems_to_have_hung(job: Result) -> bool:
-    """It reached its `timeout-minutes`, or was cancelled where only summary jobs failed."""
+    """It reached its `timeout-minutes`, or it was cancelled and no real job of its run has failed.
+    So `retry_on: infra` also retries a job that was cancelled by hand."""
     own = (each for each in job.owner.results if each.outcome is not Outcome.ECHO)
     return job.has_timed_out or not any(each.status.is_failure for each in own)

@@ -24,8 +24,8 @@ def retries_spent(run: JudgedRun, result: Result) -> int:
 
 
 def _was_kept_from_running(job: Result) -> bool:
-    """As a failed `build` stops a `test` that needs it. Such a job is skipped or never created. One
-    that is listed as cancelled got no runner or was stopped with its run, unless by fail-fast."""
+    """Another job's trouble caused it to be skipped, never created, or cancelled by fail-fast. Any
+    other cancellation uses up an attempt."""
     is_passed_over = job.status is Status.SKIPPED or not job.listed or job.why is Why.FAIL_FAST
     return job.outcome is Outcome.OWED and bool(job.blockers) and is_passed_over
 
@@ -46,4 +46,4 @@ def failures_since_a_pass(lane: Sequence[JudgedRun], name: str) -> list[FailedEx
     passes = (twins for twins in tries if all(each.outcome is Outcome.PASSED for each in twins))
     last_pass = max((each.date for twins in passes for each in twins), default=(0, 0))
     since = (each for twins in tries for each in twins if each.date > last_pass)
-    return failures_among(each for each in since if each.status.is_failure or each.has_timed_out)
+    return failures_among(each for each in since if each.has_failed_by_itself)

@@ -40,13 +40,15 @@ class Workflow:
         return result.outcome is Outcome.OWED and not any(pays(each, result) for each in payers)
 
     def runs_that_could_make_up(self, result: Result) -> list[JudgedRun]:
-        """Those of its lane. If only other lanes' runs can have displaced it, any lane may pay."""
+        """Usually the other runs of its lane. But any lane may pay for a displaced job, unless a
+        run of its own lane may be the one that displaced it."""
         run, latest = result.owner, result.owner.run.latest
         others = [each for each in self._stand_ins if each is not run]
         lane = [each for each in others if each.event == run.event]
         if result.outcome is not Outcome.OWED or not run.displaced_by:
             return lane
-        # Fail-fast may have cancelled a job earlier, so look right up to the run's end.
+        # `displaced_by` goes by the first cancellation, which may have been fail-fast's. So also
+        # look for a run of this lane that began at any time while this one was open.
         starts = (attempt.started for each in lane for attempt in each.run.attempts)
         was_followed = any(latest.started < each <= latest.updated for each in starts)
         return lane if was_followed or run.event in run.displaced_by.values() else others

@@ -21,6 +21,7 @@ class OutlinedJob(Stored, frozen=True, array_like=True):
     is_generated: bool = False  # An expression makes its matrix, so the legs can vary by commit.
     called_by: int | None = None  # For one of `Outline.called_jobs`, the place of its call.
     is_listed_at_once: bool = False  # Unlike a call's jobs, or the legs under `max-parallel`.
+    may_fetch_code: bool = True
 
     @property
     def may_continue(self) -> bool:

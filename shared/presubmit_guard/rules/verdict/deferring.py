@@ -35,7 +35,8 @@ def deferral(guard: PresubmitGuard, facts: Facts) -> Deferral:
 
 
 def _runs_beside_a_failure(facts: Facts) -> set[int]:
-    """The ids of the runs whose pass may be all that the retry of another run's failure awaits."""
+    """The ids of the runs beside which another run of the same file has a failed job. That job's
+    retry may be waiting for them, so their passes must wake the guard."""
     found: set[int] = set()
     for file in facts.files:
         failed = {run for run in file.runs if any(e.outcome is Outcome.FAILED for e in run.results)}
@@ -63,7 +64,8 @@ def _job_to_watch(required: Sequence[tuple[JobRule, JobProgress]], facts: Facts)
 
 
 def _awaits_its_own_result(rule: JobRule, standing: Standing) -> bool:
-    """`test (mac)` does not, if it waits for every leg because a displaced run owes `test`."""
+    """False if the job has ended, or waits under another name. For example, the plan names
+    `test (mac)`, and a displaced run owes the whole matrix `test`."""
     own_names = (job for _, job in readings(normal(rule.name)))
     return not standing.status.is_final and (
         not standing.run_id or standing.name_in_run in own_names

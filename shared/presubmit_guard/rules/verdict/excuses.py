@@ -45,7 +45,7 @@ class Pardon(Struct, frozen=True, kw_only=True):
     def may_yet_match(self, rule: JobRule, standing: Standing) -> bool:
         if not (self.matching and standing.is_excusable) or self.barred(rule, standing):
             return False
-        return hangs_on_a_log([self.matching, *rule.retry_matching], standing.uncleared)
+        return may_match_once_read([self.matching, *rule.retry_matching], standing.uncleared)
 
     def barred(self, rule: JobRule, standing: Standing) -> Why | None:
         if rule.never_quarantine:
@@ -86,8 +86,8 @@ def all_match(patterns: Sequence[str], failures: Sequence[FailedExecution]) -> b
     return bool(failures) and all(matches(patterns, each.reason.excerpt) for each in failures)
 
 
-def hangs_on_a_log(patterns: Sequence[str], failures: Sequence[FailedExecution]) -> bool:
-    """Whether all of them may yet match, once their logs have been read."""
+def may_match_once_read(patterns: Sequence[str], failures: Sequence[FailedExecution]) -> bool:
+    """Some log is unread, and every log that has been read matches."""
     read = [each for each in failures if not each.is_unread]
     return len(read) < len(failures) and all(matches(patterns, e.reason.excerpt) for e in read)
 
@@ -131,14 +131,15 @@ def granted(
 
 
 def _any_failures(standing: Standing) -> set[int]:
-    """What a plain quarantine covers: the attempt, with as many jobs of its name as had failed."""
+    """The ids that a plain quarantine excuses: one for each failed job of this name in the attempt.
+    If two jobs called `test` have failed, a third is not excused by these."""
     first, twins = _failure_id(standing), len(standing.failures) if standing.run_id else 1
     return {first, *(fingerprint(first, at) for at in range(1, twins))}
 
 
 def _these_failures(standing: Standing, is_erased: bool = False) -> set[int]:
-    """What a pattern covers: only the executions that it was matched against, and only while they
-    have that text, or none because it was erased."""
+    """The ids that a pattern excuses: one for each failure together with its excerpt, so that a
+    changed excerpt loses the excuse. `is_erased` gives the ids that they have once it is erased."""
     texts = ((each.id, "" if is_erased else each.reason.excerpt) for each in standing.uncleared)
     return {fingerprint(_failure_id(standing), *each) for each in texts} or {0}
 

@@ -49,7 +49,7 @@ def following(
         unlisted = (time + limits.LAG_MS for time in created if time > last_change)
     held_until = [guard.updated + limits.LAG_MS] if held else []
     lags = (time for time in (*unlisted, *held_until) if time > old.polled)
-    # It may be a head again, and its jobs' states are from before it was frozen.
+    # The poll may show that an obsolete commit is a head again. Its jobs' states are stale then.
     is_out_of_date = guard.is_obsolete and (needs_a_poll or old.is_in_doubt)
     return replace(
         old,

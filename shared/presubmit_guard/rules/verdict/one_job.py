@@ -21,8 +21,8 @@ from presubmit_guard.rules.verdict.clocks import (
 from presubmit_guard.rules.verdict.excuses import (
     Pardon,
     granted,
-    hangs_on_a_log,
     is_excused,
+    may_match_once_read,
     override_of_standing,
     still_valid,
 )
@@ -113,7 +113,11 @@ def _awaits_a_log(rule: JobRule, standing: Standing, context: FoldContext) -> bo
     if rule.allow_failure:
         return False
     may_retry = context.may_retry and has_a_retry(rule, standing, standing.tries)
-    if may_retry and rule.retry_matching and hangs_on_a_log(rule.retry_matching, standing.failures):
+    if (
+        may_retry
+        and rule.retry_matching
+        and may_match_once_read(rule.retry_matching, standing.failures)
+    ):
         return True
     pardon = context.pardons.get(normal(standing.echoes or rule.name))
     return pardon is not None and pardon.may_yet_match(rule, standing)
@@ -129,7 +133,7 @@ def _timed(
     retries = with_replaced_attempts(old, job, standings)
     new = _worst(rule, old, job, standings, retries, context)
     if new.state is JobState.OVERRIDDEN:
-        # It keeps its clock, so a job that had timed out has again if the override is taken back.
+        # Keep the old clock, so that taking back the override restores a timeout.
         return replace(new, since=old.since, run_started=old.run_started, wait=old.wait)
     if new.state is not JobState.AWAITED or rule.allow_failure:
         return new

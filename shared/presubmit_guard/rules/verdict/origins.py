@@ -239,8 +239,8 @@ def _combined(api: Origin | None, files: Sequence[Plan]) -> Plan:
 
 
 def _without_own_leniency(plan: Plan, files: Sequence[Plan]) -> Plan:
-    """Leaves out the jobs that may fail and that another base's plan does not name. That plan may
-    require them through `workflows`, or through a summary job."""
+    """Drops an `allow_failure` job unless every plan names it. Otherwise `release`'s lenient entry
+    for `e2e` would hide an `e2e` that `main` requires through `workflows: all`."""
     if len(files) == 1:
         return plan
     shared = set.intersection(*({rule.name for rule in each.rules()} for each in files))

@@ -38,8 +38,8 @@ def with_wanted_logs(old: Following, guard: PresubmitGuard, facts: Facts, now: i
         return replace(old, wanted_logs=())
     undecided = (rule for rule, job in guard.each_job() if job.wait is Wait.LOG)
     wanted = _unread((e for rule in undecided for e in facts.standings(rule)), with_earlier=True)
-    # A failure that is retried or excused is read too, to compare later ones with. Half of the
-    # commit's share is kept from those, for the failures that will count.
+    # A failure that is retried or excused is read too, to compare later ones with. But only until
+    # half of the commit's reads are spent: the rest are for the failures that will count.
     forgiven = (
         failure
         for name, job in guard.required_jobs()

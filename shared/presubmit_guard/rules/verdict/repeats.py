@@ -59,7 +59,7 @@ class Repeat(Struct):
         if len(wanted) == 1 and wanted[0].listed and not (consequences or _was_blocked(wanted[0])):
             return wanted[0].listed.id
         if len(consequences) < len(others) and not self.is_requested:
-            # One at a time, since the others have no retry, and one may be a deployment.
+            # "failed" would also repeat jobs that have no retry due, perhaps a deployment.
             for each in red:
                 if each.listed and each.name in self.names_in_run:
                     return each.listed.id

@@ -129,8 +129,8 @@ def overrides_of(guard: PresubmitGuard, names: Sequence[str] | None) -> dict[str
     """The last override of each of these jobs, or of all, unless it has ended. For one that has
     been taken back, it is the entry that says so, which makes asking twice safe.
 
-    Those of the jobs that these kept from running come along. Otherwise a re-run of the cause would
-    run those jobs, and their overrides would hide whatever they report.
+    Taking back the override of `build` also takes back that of a `test` which it kept from running.
+    Otherwise a re-run would run `test`, and its override would hide whatever it reports.
     """
     facts = Facts(guard)
     rules = {normal(rule.name): (rule, job) for rule, job in guard.each_job()}

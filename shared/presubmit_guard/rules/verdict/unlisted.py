@@ -1,8 +1,7 @@
-"""Named jobs that have passed in an open run, where only GitHub's list of its jobs can prove that.
+"""Holding a stage until GitHub's list of a run's jobs has proved a named job's pass.
 
-That a job is queued or running is not stored for certain. So a job of the same name may be under
-way unseen, or one that a summary job stands for may have been cancelled. Once GitHub lists the job
-that passed, the same list shows any such other job.
+The pass can be heard of before another job of the same name, or before a cancelled job that a
+summary job stands for. A list that has the pass shows any such other job too.
 """
 
 from collections.abc import Iterator
