@@ -86,6 +86,21 @@ def test_a_job_that_got_no_runner_does_not_date_its_runs_displacement(world, hub
     assert shown_soon(world, hub) == GREEN
 
 
+@pytest.mark.parametrize("step", ["queue", "begin"])
+def test_a_job_that_a_rerun_carries_over_is_still_displaced(world, hub, step):
+    group = "${{ github.head_ref || github.ref_name }}"
+    hub.configure(one_line_plan(), ci=workflow("ci", ["a", "b"], ALSO_ON_PUSH, group=group))
+    hub.push("topic", ["a.py"])
+    push = hub.run(event="push")
+    push.finish("a", "failure")
+    getattr(push, step)("b")
+    hub.open_pull_request().run().play()
+    world.tick(6)
+    push.rerun_job("a")
+    push.play()
+    assert shown_soon(world, hub) == GREEN
+
+
 @pytest.mark.parametrize("other_job", ["success", "failure", NO_RUNNER])
 def test_a_called_job_that_got_no_runner_has_spent_its_attempt(world, hub, other_job):
     inner = workflow("inner", ["test", "other"], "workflow_call")

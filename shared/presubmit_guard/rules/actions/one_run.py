@@ -184,11 +184,13 @@ class JudgedRun:
         return other.id != self.run.id and was_open and is_new
 
     def _cancelled_at(self, stopped: Sequence[Result]) -> int:
-        """When the first of this attempt's running jobs was stopped, or else when the run ended.
-        A job that never began may have given up waiting for a runner long before."""
-        ends = [e.listed.ended for e in stopped if e.listed and e.listed.ended and e.began]
-        not_carried_over = [each for each in ends if each > self.run.latest.started]
-        return min(not_carried_over or ends, default=self.run.latest.updated)
+        """When the first running job was stopped, or else when the attempt ended. A job that never
+        began may have given up waiting for a runner long before. If a re-run has only carried
+        cancelled jobs over, this goes by the attempt that cancelled them."""
+        number = max((each.attempt for each in stopped), default=self.run.latest.number)
+        own = (each.listed for each in stopped if each.attempt == number and each.began)
+        ends = (each.ended for each in own if each and each.ended)
+        return min(ends, default=(self.run.attempt(number) or self.run.latest).updated)
 
     def _judge(self, owes_unlisted_jobs: bool) -> None:
         is_sealed = self.run.latest.phase is Phase.SEALED
