@@ -68,6 +68,17 @@ def test_a_namesake_in_another_file_mends_nothing(world, hub):
     assert failing(world)
 
 
+@pytest.mark.parametrize("second", ["success", "failure"])
+def test_a_twin_that_passes_first_mends_nothing_until_its_run_ends(world, hub, second):
+    configure(hub, {"a": {"name": "test"}, "b": {"name": "test"}})
+    land(hub).play(b="failure")
+    run = land(hub)
+    run.finish("a")
+    assert list(failing(world)) == ["ci / test"]
+    run.play(b=second)
+    assert list(failing(world)) == (["ci / test"] if second == "failure" else [])
+
+
 def test_a_rerun_of_one_twin_does_not_mend_the_other(world, hub):
     configure(hub, {"a": {"name": "test"}, "b": {"name": "test"}})
     run = land(hub).play(a="failure", b="failure")

@@ -153,8 +153,8 @@ class PushRun:
             return TaskResult.UNTESTED, None
         if job.status.is_failure:
             return TaskResult.FAILED if result is TaskResult.PASSED else result, None
-        if job.status.always_passes:
-            return result, None
+        if job.status.always_passes:  # Another job of the same name may yet fail.
+            return result if self._is_whole or len(job.places) < 2 else TaskResult.UNTESTED, None
         if job.has_timed_out and result is TaskResult.FAILED:
             return result, Fault.TIMED_OUT
         # Why a job was skipped or cancelled shows only in the whole of the attempt that ran it.
