@@ -28,7 +28,9 @@ _EVENT = re.compile(r"github\.event\.(?:action(?! *+== *+'closed')|label|changes
 _DRAFT = re.compile(r"github\.event\.pull_request\.draft\b")
 _ACTOR = re.compile(r"github\.(?:actor|triggering_actor|event\.sender)")
 _RESULTS = re.compile(r"tojson\( *+needs *+\)|needs(?:\.[\w*-]{1,100}+|\[.{1,100}?\])\.result\b")
-_FETCHES = re.compile(r"/checkout@|download-artifact|git clone|gh run download|gh repo clone")
+_FETCHES = re.compile(
+    r"/checkout@|download-artifact|git clone|git fetch|gh run download|gh repo clone|gh pr checkout"
+)
 _PLAIN_QUOTES = re.compile(r"""'[^']*+'|"(?:[^"`$]|\$(?!\())*+\"""")
 _IDLE_COMMAND = re.compile(r"(?:echo(?: [^|`(]*+)?|exit(?: \d++)?|true|false|#.*+)?")
 _HARDEN_RUNNER = "step-security/harden-runner@"  # Many repositories begin every job with it.
