@@ -1,7 +1,7 @@
 """A reader's look at a guard. It costs a fold only if the reader goes on to show the guard."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache
 
 from presubmit_guard.rules.model.guard import PresubmitGuard, Verdict
 
@@ -18,11 +18,12 @@ class Look:
         """`revision_sum` is as of the instant at which `stored` was read."""
         self.stored = stored
         self._version = version
-        self._revision_sum = revision_sum
-        self._unfinished = unfinished
-        self._fold = fold
+        # Not `cached_property`, which in Python 3.11 would have all readers wait on one lock.
+        self._revision_sum = cache(revision_sum)
+        self._unfinished = cache(unfinished)
+        self._fold = cache(fold)
 
-    @cached_property
+    @property
     def current(self) -> PresubmitGuard:
         """The guard to show. A settled one includes every report that has been acknowledged, and
         one with an open run includes the news that has not woken it."""
@@ -36,7 +37,7 @@ class Look:
         of_its_pull = self.current.queue_overrides if self._rests_on_its_pull_request else ()
         return self._version, *self._news, of_its_pull
 
-    @cached_property
+    @property
     def _news(self) -> tuple[int, int]:
         guard = self.stored
         if not self._is_checked:
