@@ -32,7 +32,8 @@ PARTS = ("pull-request", "workloads", "interfaces", "readers", "probes", "histor
 @click.option("--workload", "workloads", multiple=True, type=click.Choice(list(WORKLOADS)))
 @click.option("--design", "designs", multiple=True, type=click.Choice(DESIGNS), help="And ours.")
 @click.option("--row", "texts", multiple=True, help="The interfaces whose names hold this text.")
-def main(quick, as_json, save, svg, repeats, cap, parts, workloads, designs, texts):
+@click.option("--load", "loads", multiple=True, help="The memory loads whose names hold this text.")
+def main(quick, as_json, save, svg, repeats, cap, parts, workloads, designs, texts, loads):
     """Measure our design against its rivals, on the emulators and real Redis.
 
     To measure another version, put its `shared` folder on PYTHONPATH, and ask for interfaces or
@@ -42,6 +43,8 @@ def main(quick, as_json, save, svg, repeats, cap, parts, workloads, designs, tex
     started, rows, parts = time.monotonic(), _rows(texts), set(parts)
     if texts:
         parts.add("interfaces")
+    if loads:
+        parts.add("memory")
     if workloads or designs or (quick and not parts):
         parts.add("workloads")
     if quick:
@@ -71,7 +74,7 @@ def main(quick, as_json, save, svg, repeats, cap, parts, workloads, designs, tex
         if "readers" in parts:
             results["readers"] = readers.measure(harness)
         if "memory" in parts:
-            results["memory"] = memory.measure(harness)
+            results["memory"] = memory.measure(harness, loads)
     if save:
         json.dump(results, save, indent=1)
     click.echo(json.dumps(results, indent=1) if as_json else markdown(results))
@@ -79,7 +82,22 @@ def main(quick, as_json, save, svg, repeats, cap, parts, workloads, designs, tex
         svg.write(chart(results))
     click.echo(f"Took {(time.monotonic() - started) / 60:.1f} minutes.", err=True)
     has_error = any("error" in c for row in results["interfaces"].values() for c in row["cells"])
-    sys.exit(has_error or memory.has_failed(results.get("memory", {})))
+    sys.exit(
+        has_error
+        or _lacks_a_verdict(results["gate"])
+        or memory.has_failed(results.get("memory", {}))
+    )
+
+
+def _lacks_a_verdict(races):
+    """A design that is broken must not pass for a slow one. Only *transaction* may be cut off."""
+    stuck = [
+        f"{design} in {name}"
+        for name, designs in races.items()
+        for design, runs in designs.items()
+        if design not in ("transaction", "empty") and not all("verdict_s" in run for run in runs)
+    ]
+    return bool(stuck) and f"No verdict from {', '.join(stuck)}."
 
 
 def _rows(texts):

@@ -3,6 +3,8 @@
 import statistics
 import textwrap
 
+TIMES = "\N{MULTIPLICATION SIGN}"
+
 
 def figure(value):
     return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.3g}"

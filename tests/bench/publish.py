@@ -1,7 +1,7 @@
 """Puts the benchmark's output, from standard input, into docs/performance.md.
 
-Each section of the output replaces what is between that section's two marks. So a run of some parts
-leaves the others as they are.
+A section of the output replaces what is between that section's two marks, if the page has them. So
+a run of some parts leaves the others as they are.
 """
 
 import re
@@ -14,12 +14,12 @@ PAGE = ROOT / "docs/performance.md"
 
 def published(page, output):
     _, *parts = re.split(r"^## (.+)\n", output, flags=re.MULTILINE)
-    if not parts:
-        raise ValueError("the input has no section of the benchmark's output")
-    for heading, text in zip(parts[::2], parts[1::2], strict=True):
-        before, mark, rest = page.partition(f"<!-- measured: {heading} -->\n")
-        if not mark:
-            raise ValueError(f"{PAGE.name} has no mark for the section {heading!r}")
+    marks = (f"<!-- measured: {heading} -->\n" for heading in parts[::2])
+    texts = {mark: text for mark, text in zip(marks, parts[1::2], strict=True) if mark in page}
+    if not texts:
+        raise ValueError(f"the input has no section for which {PAGE.name} has a mark")
+    for mark, text in texts.items():
+        before, _, rest = page.partition(mark)
         page = f"{before}{mark}\n{text.strip()}\n\n{rest[rest.index('<!-- end -->') :]}"
     return page
 

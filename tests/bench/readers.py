@@ -39,7 +39,13 @@ def report(results):
     def cells(small, large, key):
         return [f"{small[key]:.1f} and {large[key]:.1f}", f"{large[key] / small[key]:.1f}"]
 
+    worst = max(large["ms"] / small["ms"] for small, large in results.values())
     yield "## Readers that have nothing new to learn"
+    yield prose(
+        "A 304, an open page's idle poll and `engine-artifacts-ready` take at most"
+        f" {worst:.1f} times as long for a guard of {SIZES[1]:,} jobs as for one of {SIZES[0]}."
+    )
+    yield "## Every reader"
     yield prose(
         f"For guards of {SIZES[0]} and {SIZES[1]:,} jobs, which take turns, as the median of"
         f" {_TURNS * _CALLS_IN_TURN} calls. A settled guard is confirmed by a sum of its revisions."

@@ -1,13 +1,13 @@
-"""Results as Markdown for docs/performance.md."""
+"""Results as Markdown. docs/performance.md takes the sections that sum up, and not the details."""
 
 import statistics
 
 from tests.bench import memory, readers
 from tests.bench.history import COMMITS, JOBS
 from tests.bench.interfaces.row import FEW, MANY
-from tests.bench.markdown import figure, prose, spread, table
+from tests.bench.markdown import TIMES, figure, prose, spread, table
 from tests.bench.pull_request.report import bill, pull_request
-from tests.bench.workloads import CHOICES, DESIGNS, WORKLOADS
+from tests.bench.workloads import CHOICES, WORKLOADS
 
 COLUMNS = {
     "verdict_s": "To verdict, s",
@@ -17,72 +17,52 @@ COLUMNS = {
     "writes": "Writes per report",
     "guard_writes": "Guard writes",
 }
-_RIVALS = [design for design in DESIGNS if design not in ("ours", "empty")]
-_TIMES = "\N{MULTIPLICATION SIGN}"
+_RIVALS = "recount", "grouped recount", "ordered"
+_SLOWEST = 5
 
 
 def markdown(results):
-    blocks = []
-    if "pull_request" in results:
-        blocks += pull_request(results["pull_request"])
-    if results["gate"]:
-        blocks += [*_ratios(results), *_workloads(results)]
-    if results["interfaces"]:
-        blocks += _interfaces(results["interfaces"])
-    if "readers" in results:
-        blocks += readers.report(results["readers"])
-    if "memory" in results:
-        blocks += memory.report(results["memory"])
-    if results["probes"]:
-        blocks += _probes(results["probes"])
-    if results["history"]:
-        rows = [[name, figure(value)] for name, value in results["history"].items()]
-        size = f"{COMMITS} commits of {JOBS} tasks each, and health is of {JOBS} jobs"
-        blocks += [
-            "## The tree and job health",
-            f"The tree is {size}.",
-            table(["Measurement", ""], rows),
-        ]
-    if "pull_request" in results:
-        blocks += bill(results["pull_request"])
-    return "\n\n".join(blocks)
+    sections = {
+        "pull_request": (pull_request, bill),
+        "gate": (_ratios, _workloads),
+        "interfaces": (_slowest, _interfaces),
+        "readers": (readers.report,),
+        "memory": (memory.report,),
+        "probes": (_probes,),
+        "history": (_history,),
+    }
+    found = (
+        each(results[part]) for part in sections if results.get(part) for each in sections[part]
+    )
+    return "\n\n".join(block for blocks in found for block in blocks)
 
 
-def _ratios(results):
-    gate = results["gate"]
-
-    def median(runs, key="verdict_s"):
+def _ratios(gate):
+    def median(runs):
         """A run without a verdict would have taken longer than its cap."""
-        return statistics.median(run.get(key, run["cap_s"]) for run in runs)
+        return statistics.median(run.get("verdict_s", run["cap_s"]) for run in runs)
 
-    def over(these, those, key="verdict_s"):
-        if not (these and those and all(key in run for run in those)):
+    def over(these, those):
+        if not (these and those and all("verdict_s" in run for run in those)):
             return ""
-        bound = "" if all(key in run for run in these) else "over "
-        return f"{bound}{figure(median(these, key) / median(those, key))}{_TIMES}"
+        bound = "" if all("verdict_s" in run for run in these) else "over "
+        return f"{bound}{median(these) / median(those):.2f}{TIMES}"
 
-    rivals = [each for each in _RIVALS if any(each in designs for designs in gate.values())]
     rows = []
     for name, designs in gate.items():
         ours, others = designs["ours"], gate.get(WORKLOADS[name].compared_with, designs)
-        cells = [over(others.get(rival), ours) for rival in rivals]
-        cells += [over(ours, others.get("empty")), over(ours, designs.get("empty"), "latency_ms")]
-        if any(cells):
+        cells = [over(others.get(rival), ours) for rival in _RIVALS]
+        if any(cells := [*cells, over(ours, others.get("empty"))]):
             rows.append([name, *cells])
     if rows:
-        header = [f"*{rival.capitalize()}* over ours" for rival in rivals]
-        yield "## Ratios"
-        yield prose(
-            "Of median times to the verdict: above 1, the first named takes longer. Our batches are"
-            " compared with the others' single reports. *Empty* has no verdict, so its time is that"
-            " to answer the same requests."
-        )
-        yield table(["Workload", *header, "Ours over *empty*", "The same, in latency"], rows)
+        header = [f"*{rival.capitalize()}* over ours" for rival in _RIVALS]
+        yield "## Bursts"
+        yield table(["Workload", *header, "Ours over *empty*"], rows)
 
 
-def _workloads(results):
+def _workloads(gate):
     rows, peaks, losses = [], [], []
-    for name, designs in results["gate"].items():
+    for name, designs in gate.items():
         for design, runs in designs.items():
             paced_empty = design == "empty" and WORKLOADS[name].gap_s
             cells = [_cell(runs, key, required=not paced_empty) for key in COLUMNS]
@@ -94,7 +74,7 @@ def _workloads(results):
                     f" after {runs[0]['cap_s']} s."
                 )
         peaks += (run["peak_mib"] for run in designs["ours"])
-    yield "## Results"
+    yield "## Every workload"
     yield table(["Workload", "Design", "Runs", *COLUMNS.values()], rows)
     yield prose(
         f"Cells are the median and range. {' '.join(losses)}{' ' * bool(losses)}"
@@ -110,6 +90,23 @@ def _cell(runs, key, required):
     if key != "verdict_s" or not required or len(values) == len(runs):
         return spread(values) if values else ""
     return f"{spread(values)}; none in {len(runs) - len(values)}" if values else "none"
+
+
+def _slowest(results):
+    largest = {name: each["cells"][-1] for name, each in results.items()}
+    timed = {name: cell["ms"] for name, cell in largest.items() if "ms" in cell}
+    if timed:
+        rows = [
+            [name, f"{largest[name]['size']:,} {results[name]['unit']}", figure(timed[name])]
+            for name in sorted(timed, key=timed.get, reverse=True)
+            if largest[name]["size"]
+        ]
+        yield "## The slowest interfaces"
+        yield prose(
+            f"At their larger size, half of the {len(timed)} take under"
+            f" {figure(statistics.median(timed.values()))} ms. These are the slowest:"
+        )
+        yield table(["Interface", "Size", "ms"], rows[:_SLOWEST])
 
 
 def _interfaces(results):
@@ -136,13 +133,24 @@ def _interfaces(results):
 
 
 def _probes(probes):
-    def over(this, that):
-        return figure(statistics.median(probes[this]) / statistics.median(probes[that])) + _TIMES
-
+    ms = {name: statistics.median(each) for name, each in probes.items()}
+    warm, start = ms["get-tasks, 454, warm"], ms["cold start, ours"]
     yield "## The cache and cold starts"
-    yield table(["Measurement", "ms"], [[name, spread(each)] for name, each in probes.items()])
     yield prose(
-        f"The cache makes `get-tasks` {over('get-tasks, 454, no cache', 'get-tasks, 454, warm')}"
-        f" faster. A cold start takes {over('cold start, ours', 'cold start, imports')} as long as"
-        " importing the three clients alone."
+        f"A warm read of 454 tasks takes {figure(warm)} ms, and"
+        f" {ms['get-tasks, 454, no cache'] / warm:.0f} times as long without Redis. A cold start"
+        f" takes {figure(start)} ms, where importing the three clients alone takes"
+        f" {figure(ms['cold start, imports'])}."
     )
+    yield "## Every probe"
+    yield table(["Measurement", "ms"], [[name, spread(each)] for name, each in probes.items()])
+
+
+def _history(results):
+    yield "## The tree and job health"
+    yield prose(
+        f"The tree is {COMMITS} commits of {JOBS} tasks each, and health is of {JOBS} jobs. The"
+        " emulator's queries are too slow at this size, so the warm tree is compared with reading"
+        " its tasks by id, which is the least that an uncached tree could cost."
+    )
+    yield table(["Measurement", ""], [[name, figure(value)] for name, value in results.items()])

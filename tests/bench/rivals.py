@@ -135,7 +135,7 @@ class _InTransaction:
             each.id: Document(each.id, each.to_dict(), 0) for each in found if each.exists
         }
 
-    def get(self, collection, ids, select=None):
+    def get(self, collection, ids, select=None, read_time=None):
         return Snapshot(self._found, 0)
 
     def commit(self, writes):

@@ -6,7 +6,6 @@ from tests.bench.interfaces.scene import SETTINGS, command_names
 from tests.support.world import World
 
 _LONG_RUNNING = {"serve", "demo"}
-_IN_REPLAY_PY = {"check", "replay"}  # They need a stand-in for GitHub, and no service.
 _WAITS_FOR_PEOPLE = {"setup"}  # It runs once, and the rest of its time is gcloud's.
 _TIMED = {row.target for row in ROWS}
 
@@ -17,7 +16,7 @@ def test_every_route_has_a_row_and_no_row_is_left_over():
 
 
 def test_every_command_has_a_row_and_no_row_is_left_over():
-    commands = set(command_names()) - _LONG_RUNNING - _IN_REPLAY_PY - _WAITS_FOR_PEOPLE
+    commands = set(command_names()) - _LONG_RUNNING - _WAITS_FOR_PEOPLE
     assert {each for each in _TIMED if each[0].isalpha()} == commands
 
 

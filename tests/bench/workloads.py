@@ -1,4 +1,4 @@
-"""What is sent, to which designs, and how often: chosen so that all of it takes 15 minutes."""
+"""What is sent, to which designs, and how often."""
 
 from dataclasses import dataclass, replace
 
@@ -42,8 +42,8 @@ WORKLOADS = {
     "webhooks 1,500": Workload(500, ("ours", "empty"), webhooks=True),
     "50 commits": Workload(
         20,
-        ("ours", "recount", "empty"),
-        once=("grouped recount", "ordered"),
+        _QUICK,
+        once=("ordered",),
         commits=50,
         statuses=("queued", "running", "success"),
     ),
@@ -54,8 +54,7 @@ WORKLOADS = {
 }
 
 CHOICES = [
-    "*Ordered* runs once at 2,000 jobs and at 50 commits, and *grouped recount* once at 50"
-    " commits.",
+    "*Ordered* runs once at 2,000 jobs and at 50 commits.",
     f"*Transaction* runs once on the burst of 200, stopped after {TRANSACTION_CAP_S} s, and once"
     " alone at 2,000 jobs, where nothing collides.",
     f"Paced workloads run once. A trickle is the plan's last {_TRICKLE.reported} reports,"

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -10,9 +11,12 @@ from presubmit_guard.gate.sweep import SweepNow
 from tests.bench.interfaces.routes import _message
 from tests.bench.interfaces.row import FEW, NO_SIZE, SOME, TASKS, Rows, Size
 from tests.bench.interfaces.scene import GITHUB_REPO, PR, task_list
+from tests.bench.replay import history
 from tests.bench.sending import job_names
 from tests.support import REPO, new_sha
 from tests.support.github import PLAN_FILE, one_line_plan, plan, workflow, workflow_path
+from tests.support.github.personal import TOKEN, Personal
+from tests.support.served import serving
 
 ROWS = Rows()
 _WORKFLOWS = Size(20, "workflows")
@@ -185,6 +189,26 @@ def _explain(scene, workflows):
 @ROWS.add("init", size=_WORKFLOWS)
 def _init(scene, workflows):
     return [scene.command("init", "--force", cwd=_repository(scene, workflows))] * FEW
+
+
+@ROWS.add("check", "of five jobs in each", Size(3, "workflows"))
+def _check(scene, workflows):
+    hub = history(2, workflows, 5)  # The first has a failure.
+    return _against(hub, scene, "check", str(hub.pulls[-1].number))
+
+
+@ROWS.add("replay", "of three workflows each", Size(2, "pull requests"))
+def _replay(scene, pulls):
+    return _against(history(pulls, 3, 5), scene, "replay", f"--last={pulls}")
+
+
+def _against(hub, scene, *arguments):
+    """With nothing cached. The stand-in answers at once: `replay.py` gives it GitHub's delay."""
+    with closing(hub), serving(Personal(hub).app()) as url:
+        for _ in range(FEW):
+            github = {"GITHUB_API_URL": url, "GH_TOKEN": TOKEN}
+            cache = str(scene.new_folder())
+            yield scene.command(*arguments, "--repo", REPO, **github, XDG_CACHE_HOME=cache)
 
 
 def _repository(scene, workflows):

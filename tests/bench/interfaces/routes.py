@@ -215,7 +215,10 @@ def _sweep(scene, jobs):
 
 @ROWS.add(subscription.PATH, "a wake-up with nothing new")
 def _wake(scene, jobs):
-    sha = scene.kept(scene.commit, jobs)
+    return _wakeups(scene, scene.kept(scene.commit, jobs))
+
+
+def _wakeups(scene, sha):
     for _ in range(FEW):
         time.sleep(PACE_MS / 1000 + 0.05)
         yield _message(scene, Wake(REPO, sha))
@@ -230,6 +233,13 @@ _read("/api/public/engine-artifacts-ready")
 _read("/status/commit")
 _read("/status/commit", "gzip", headers=_GZIP)
 _read("/status/job", name=_FIRST)
+_read("/api/public/get-presubmit-guard", "of Actions", "actions")
+_read("/status/commit", "of Actions", "actions")
+
+
+@ROWS.add(subscription.PATH, "a wake-up of a guard of Actions")
+def _wake_of_actions(scene, jobs):
+    return _wakeups(scene, scene.kept(scene.actions, jobs))
 
 
 def _guards(path, scene, commits):

@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -20,11 +21,14 @@ from presubmit_guard.storage.firestore import FirestoreStore
 from presubmit_guard.web import subscription
 from tests.bench import history
 from tests.bench.harness import python_path
+from tests.bench.pull_request.shapes import Shape
 from tests.bench.sending import encoded, job_names, report_all, serves
+from tests.github.shown import unsettled
 from tests.support import REPO, new_sha
 from tests.support.command import COMMAND
-from tests.support.github import SECRET
+from tests.support.github import SECRET, FakeGitHub
 from tests.support.load import LoadClient
+from tests.support.world import World
 
 PR = 7
 GITHUB_REPO = "acme/on-github"  # Not `REPO`, whose guards would then wait for GitHub.
@@ -88,12 +92,12 @@ class Scene:
 
         return call
 
-    def command(self, *arguments, sha=None, cwd=None):
+    def command(self, *arguments, sha=None, cwd=None, **variables):
         target = ["--url", self._stack.url, "--repo", REPO, "--sha", sha] if sha else []
         line = [COMMAND, arguments[0], *target, *arguments[1:]]
         # Nothing of the caller's CI, proxy or credentials.
         environment = {"PATH": os.environ["PATH"], "HOME": str(self._folder), "NO_PROXY": HOST}
-        environment |= {"PYTHONPATH": python_path(), "NO_GCE_CHECK": "true"}
+        environment |= {"PYTHONPATH": python_path(), "NO_GCE_CHECK": "true"} | variables
 
         def call():
             done = subprocess.run(
@@ -133,6 +137,26 @@ class Scene:
         self.post("/api/plan-presubmit", sha, 201, stages=stages(jobs), pr=PR)()
         self.harness.settle()
         return sha
+
+    def actions(self, jobs, workflows=10):
+        """A pull request under `workflows: all`, whose last run is still open. It is played on the
+        stand-in for GitHub by a service in this process, which writes to the same Firestore."""
+        self.start_over()
+        store, shape = (
+            FirestoreStore(self._stack.settings.project, "(default)"),
+            Shape(jobs, workflows),
+        )
+        with closing(FakeGitHub(step_s=0)) as hub:
+            world = World(store, http=hub.request, **hub.settings("https://api.github.example"))
+            hub.deliver = world.take_webhook
+            shape.configure(hub)
+            pull = hub.open_pull_request()
+            hub.deliver = unsettled(world)
+            with hub.webhooks.lost("workflow_job"):
+                for run in map(pull.run, shape.files[:-1]):
+                    run.play()
+            world.settle()
+        return pull.sha
 
     def overridden(self, jobs):
         sha = self.commit(jobs, "failure")

@@ -37,6 +37,7 @@ from tests.support.world import World
 AT_ONCE = 32  # As in terraform/functions.tf.
 LOADS = {}
 _BYTES_PER_WRITE = 1_000_000
+_MATRICES = 80  # Each has at most 256 jobs.
 _FILE_BYTES = limits.BODY_BYTES * 9 // 10
 
 
@@ -187,16 +188,24 @@ def _tree(scene):
     ] * (AT_ONCE // 2)
 
 
-@_load("Job health with 56,000 names", API)
+@_load("Job health of 90 days, with 4,000 new names on each", API)
 def _health(scene):
     today = SystemClock().now_ms() // DAY_MS
-    for back in range(history.DAYS):
+    for back in range(limits.HEALTH_DAYS):
         day, names = {}, [f"deploy {new_sha()}" for _ in range(4000)]
         seen = keyed({name: Observation(failed=True, run_ms=60_000) for name in names})
         recount(day, None, Sample(day=0, source="#1", presubmit=seen), names)
         HealthRecords(scene.store).write({}, {(_OF_API, today - back): Versioned(day, None)})
     paths = "/api/public/get-job-health", "/status/health"
     return [_get(path, days=limits.HEALTH_DAYS) for path in paths] * (AT_ONCE // 2)
+
+
+@_load("A commit with 20,000 jobs of Actions, as JSON and as a page", API)
+def _actions_reads(scene):
+    sha = scene.actions(MOST_RECORDS - _MATRICES, _MATRICES)
+    scene.stored_jobs(sha, [_failed("unplanned", 1)], REPO)  # So that each reader folds.
+    paths = "/api/public/get-presubmit-guard", "/status/commit"
+    return [_get(path, repo=REPO, sha=sha) for path in paths] * (AT_ONCE // 2)
 
 
 @_load("Wake-ups of the largest guard", UPDATE)
@@ -240,6 +249,13 @@ def _wide_files(scene):
         return {workflow_path("wide"): json.dumps({"on": on, "jobs": {"test": {}}})}
 
     return _forks(scene, changes, AT_ONCE)
+
+
+@_load("Pull requests with 300 workflows, of 20 MiB together", UPDATE)
+def _most_files(scene):
+    size = limits.WORKFLOWS_BYTES * 9 // 10 // limits.WORKFLOWS
+    files = {workflow_path(f"new_{n}"): _padded(size) for n in range(limits.WORKFLOWS - 1)}
+    return _forks(scene, lambda: files, AT_ONCE)
 
 
 @_load("Pull requests that add 100 files of 4.5 MiB, which are refused", UPDATE)

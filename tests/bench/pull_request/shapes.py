@@ -63,14 +63,15 @@ def _matrix(size):
 
 USUAL, SMALL = "174 jobs in 10 workflows", "20 in 2, without Redis"
 USUAL_WITHOUT_REDIS = "174 in 10, without Redis"
+LARGE, FAILING = "600 in 25", "174 in 10, of which 2 fail"
 BUSY = "174 in 10, of which 2 fail, near the limit on writes"
 SHAPES = {
     USUAL: Shape(174, 10),
     "20 in 2": Shape(20, 2),
     SMALL: Shape(20, 2, has_redis=False),
-    "600 in 25": Shape(600, 25),
+    LARGE: Shape(600, 25),
     "174 in 10, named in `stages`": Shape(174, 10, is_named=True),
-    "174 in 10, of which 2 fail": Shape(174, 10, fails=2),
+    FAILING: Shape(174, 10, fails=2),
     BUSY: Shape(174, 10, fails=2, others_before=80),
     "174 in 10, all running for 10 minutes first": Shape(174, 10, runners=174, first_end_s=600),
     "174 in 10, queued before their runs are stored": Shape(174, 10, queued_s=0),
