@@ -2,9 +2,11 @@
 
 import logging
 import sys
+import threading
+from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Protocol
+from typing import Protocol, TextIO
 
 import msgspec
 
@@ -29,8 +31,33 @@ class _JsonLines(logging.Formatter):
         return b"\n".join(lines).decode()
 
 
+class _SharedWrites(logging.Handler):
+    """A thread that finds another writing leaves its lines to that one, and does not wait. The
+    writer is in a request too, so no line is left behind when the function goes idle."""
+
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__()
+        self._stream = stream
+        self._waiting: deque[str] = deque()
+        self._writing = threading.Lock()
+
+    def handle(self, record: logging.LogRecord) -> bool:
+        try:
+            self._waiting.append(self.format(record) + "\n")
+            while self._waiting and self._writing.acquire(blocking=False):
+                try:
+                    texts = [self._waiting.popleft() for _ in range(len(self._waiting))]
+                    self._stream.write("".join(texts))
+                    self._stream.flush()
+                finally:
+                    self._writing.release()
+        except Exception:
+            self.handleError(record)
+        return True
+
+
 def to_stdout() -> None:
-    handler = logging.StreamHandler(sys.stdout)
+    handler = _SharedWrites(sys.stdout)
     handler.setFormatter(_JsonLines())
     logger.handlers = [handler]
     logger.setLevel(logging.INFO)
