@@ -75,6 +75,18 @@ def outcomes(run):
             {"a (1)": "failed", "a (2)": "owed"},
         ),
         (
+            MATRIX,
+            "failure",
+            {"a (1)": "unstarted", "a (2)": "cancelled"},
+            {"a (1)": "owed", "a (2)": "owed"},
+        ),
+        (
+            MATRIX,
+            "cancelled",
+            {"a (1)": "unstarted", "a (2)": "cancelled"},
+            {"a (1)": "owed", "a (2)": "failed"},
+        ),
+        (
             {"a": {"strategy": MATRIX["a"]["strategy"] | {"fail-fast": False}}},
             "cancelled",
             {"a (1)": "failure", "a (2)": "cancelled"},

@@ -210,11 +210,11 @@ class JudgedRun:
 
     def _give_outcomes(self, wrong: Sequence[Result]) -> None:
         needed = cache(partial(self._needed_among, wrong))
-        failed_legs = cache(partial(_failed_legs_among, wrong))
+        failed_legs = cache(partial(self._failed_legs_among, wrong))
         for job in (each for each in self.results if each.name != WHOLE_RUN):
             is_cancelled = job.status is Status.CANCELLED
             may_fail_fast = is_cancelled and any(e.may_fail_fast for e in self.innermost(job.name))
-            legs = failed_legs(job.places) if may_fail_fast else []
+            legs = failed_legs(job.places, job.began) if may_fail_fast else []
             blockers = legs or needed(job.places)
             # The jobs of a called workflow may each need all the others, but none blocks itself.
             job.blockers = () if blockers == [job] else blockers
@@ -302,9 +302,16 @@ class JudgedRun:
             needs.update(job.needs, places if job.calls_a_workflow else ())
         return [each for each in wrong if not (places and each.places) or each.places & needs]
 
-
-def _failed_legs_among(wrong: Sequence[Result], places: frozenset[int]) -> list[Result]:
-    return [e for e in wrong if e.places & places and e.has_failed_by_itself]
+    def _failed_legs_among(
+        self, wrong: Sequence[Result], places: frozenset[int], had_begun: bool
+    ) -> list[Result]:
+        """Those that may have set off fail-fast. A leg that no runner takes does so too. It is
+        listed as cancelled, but its run has failed."""
+        legs = [each for each in wrong if each.places & places]
+        failed = [each for each in legs if each.has_failed_by_itself]
+        if had_begun and self.conclusion is Status.FAILED and not failed:
+            return [each for each in legs if not each.began]
+        return failed
 
 
 def _echoed_by(summary: Result) -> list[Result]:
