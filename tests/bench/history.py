@@ -8,6 +8,7 @@ from functools import partial
 from unittest import mock
 
 from presubmit_guard.clock import SystemClock
+from presubmit_guard.insights.health import _token_key
 from presubmit_guard.insights.records import HealthRecords
 from presubmit_guard.insights.totals import Observation, Sample, keyed, recount
 from presubmit_guard.local.process import HOST
@@ -100,7 +101,7 @@ def measure(harness):
             "The tree, times faster than that read alone": uncached_ms / warm_ms,
             **_tree_counts(world, tree),
         }
-        for more in partial(_history_writes, world), partial(_health, stack, world, store):
+        for more in partial(_history_writes, world), partial(_health, harness, stack, world, store):
             harness.clear()
             results |= more()
         return results
@@ -125,9 +126,15 @@ def store_health(store, jobs, commits_a_day):
         HealthRecords(store).write({}, {(REPO, today - back): Versioned(day, None)})
 
 
-def _median_ms(client, path, calls, check):
+def change_health(harness):
+    """As the sweep does, so that the next request adds up the days again."""
+    harness.redis.set(_token_key(REPO), new_sha(), ex=600)
+
+
+def _median_ms(client, path, calls, check, before_each=lambda: None):
     times = []
     for _ in range(1 + calls):
+        before_each()
         started = time.perf_counter()
         status, body = client.send(path)
         times.append((time.perf_counter() - started) * 1000)
@@ -179,7 +186,7 @@ def _history_writes(world):
     return {f"Writes that history adds to a commit of {JOBS} reports, %": 100 * added / own}
 
 
-def _health(stack, world, store):
+def _health(harness, stack, world, store):
     def is_whole(answer):
         return [job["commits"] for job in answer["jobs"]] == [DAYS * COMMITS_A_DAY] * JOBS
 
@@ -190,6 +197,6 @@ def _health(stack, world, store):
     )
     what = f"Health of {DAYS} days of {COMMITS_A_DAY:,} commits"
     return {
-        f"{what}, ms": _median_ms(client, path, 5, is_whole),
+        f"{what}, ms": _median_ms(client, path, 5, is_whole, partial(change_health, harness)),
         f"{what}, Firestore reads": world.cost(lambda: world.request("GET", path))["reads"],
     }

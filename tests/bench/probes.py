@@ -8,7 +8,7 @@ import msgspec
 from redis import Redis
 
 from presubmit_guard.clock import SystemClock
-from presubmit_guard.local.process import HOST, free_port
+from presubmit_guard.local.process import HOST
 from presubmit_guard.local.servers import REDIS
 from presubmit_guard.local.stack import API, FUNCTIONS
 from presubmit_guard.rules.model.commit import Commit
@@ -20,14 +20,15 @@ from tests.support.load import LoadClient
 
 
 def get_tasks_ms(harness, count, cached):
-    """Without the cache means the same function, with nothing listening on its Redis port."""
-    settings = {} if cached else {"redis_port": free_port()}
-    with harness.stack("ours", **settings) as stack:
+    """Unless it is `cached`, Redis is emptied before each read, which then fills it again."""
+    with harness.stack("ours") as stack:
         client, sha = LoadClient(stack.functions[API].address), new_sha()
         tasks = [{"name": f"Linux framework_tests_{n}"} for n in range(count)]
         client.send("/api/create-tasks", {"repo": REPO, "sha": sha, "tasks": tasks})
         times = []
         for _ in range(100 if cached else 7):
+            if not cached:
+                harness.redis.flushall()
             started = time.perf_counter()
             _, body = client.send(f"/api/public/get-tasks?repo={REPO}&sha={sha}")
             times.append((time.perf_counter() - started) * 1000)
@@ -61,7 +62,7 @@ def cold_start_ms(harness, ours):
 
 PROBES = {
     "get-tasks, 454, warm": lambda harness: get_tasks_ms(harness, 454, cached=True),
-    "get-tasks, 454, no cache": lambda harness: get_tasks_ms(harness, 454, cached=False),
+    "get-tasks, 454, cold": lambda harness: get_tasks_ms(harness, 454, cached=False),
     "20-key script, new keys": lambda harness: script_ms(harness, replacing=False),
     "20-key script, replacing": lambda harness: script_ms(harness, replacing=True),
     "cold start, ours": lambda harness: cold_start_ms(harness, ours=True),

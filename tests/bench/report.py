@@ -138,8 +138,8 @@ def _probes(probes):
     yield "## The cache and cold starts"
     yield prose(
         f"A warm read of 454 tasks takes {figure(warm)} ms, and"
-        f" {ms['get-tasks, 454, no cache'] / warm:.0f} times as long without Redis. A cold start"
-        f" takes {figure(start)} ms, where importing the three clients alone takes"
+        f" {ms['get-tasks, 454, cold'] / warm:.0f} times as long when the cache is empty."
+        f" A cold start takes {figure(start)} ms, where importing the three clients alone takes"
         f" {figure(ms['cold start, imports'])}."
     )
     yield "## Every probe"

@@ -9,7 +9,7 @@ import msgspec
 from presubmit_guard.gate.sweep import SweepNow
 from presubmit_guard.gate.wakeups import PACE_MS, Wake
 from presubmit_guard.web import subscription
-from tests.bench import payloads
+from tests.bench import history, payloads
 from tests.bench.interfaces.row import FEW, JOBS, MANY, NO_SIZE, SOME, TASKS, Rows, Size
 from tests.bench.interfaces.scene import GITHUB_REPO, PR, Absent, stages, task_list
 from tests.bench.sending import batches, encoded, job_names
@@ -170,7 +170,7 @@ def _accept(scene, jobs):
 @ROWS.add("/status/accept-gate-change", "with nothing to accept")
 def _accept_by_form(scene, jobs):
     sha = scene.kept(scene.commit, jobs)
-    return [scene.form("/status/accept-gate-change", 409, sha=sha)] * SOME
+    return [scene.form("/status/accept-gate-change", sha=sha)] * SOME
 
 
 # This stack has no App, so the sync stays asked for and takes no step.
@@ -281,9 +281,18 @@ _tree("/api/public/get-presubmit-guard", variant="20 failures with hints")
 _tree("/status/tree")
 _tree("/status/task", name=_FIRST)
 _tree("/status/failures", name=_FIRST)
+
+
+def _changed_health(path, scene, jobs):
+    scene.kept(scene.health, jobs)
+    for _ in range(SOME):
+        history.change_health(scene.harness)
+        yield scene.get(path)
+
+
 for _path in "/api/public/get-job-health", "/status/health":
-    _of_repository(_path, "health", JOBS, "after a change")
-    _of_repository(_path, "unchanged_health", JOBS, "again")
+    ROWS.add(_path, "after a change")(partial(_changed_health, _path))
+    _of_repository(_path, "health", JOBS, "again")
 for _path in "/api/public/get-quarantine", "/status/quarantine":
     _of_repository(_path, "quarantines", Size(10, "quarantines"))
 

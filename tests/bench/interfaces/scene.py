@@ -14,7 +14,6 @@ from urllib.parse import urlencode
 import click
 
 from presubmit_guard.cli.main import main
-from presubmit_guard.insights.health import _token_key
 from presubmit_guard.local.process import HOST
 from presubmit_guard.local.stack import API, UPDATE
 from presubmit_guard.storage.firestore import FirestoreStore
@@ -199,11 +198,6 @@ class Scene:
     def health(self, jobs):
         self.start_over()
         history.store_health(FirestoreStore(self._stack.settings.project, "(default)"), jobs, 50)
-
-    def unchanged_health(self, jobs):
-        """With the token that the sweep leaves, without which each request adds up the days."""
-        self.health(jobs)
-        self.harness.redis.set(_token_key(REPO), "token", ex=600)
 
     def quarantines(self, count):
         self.commit(count)
