@@ -52,6 +52,18 @@ def test_it_does_not_count_if_another_run_changes_before_the_pass(world, hub, pu
     assert shown(world, hub) == PENDING
 
 
+def test_it_does_not_count_once_it_is_old(world, hub, pull):
+    def run_lint_again_unheard_and_stall():
+        with hub.webhooks.lost():
+            pull.run("lint").rerun()
+        world.clock.now += 15_000
+
+    hub.deliver = unsettled(world)
+    pull.run("ci").end()
+    world.store.before("commit", run_lint_again_unheard_and_stall)
+    assert shown(world, hub) == PENDING
+
+
 def test_if_it_fails_the_pass_waits_for_another(world, hub, pull):
     hub.api.fail("^/actions/runs$", times=1)
     pull.run("ci").end()

@@ -105,6 +105,19 @@ def test_near_the_limit_on_writes_only_an_excerpt_waits(world, hub, client, has_
     assert "FAIL: test_x" in hub.summary
 
 
+def test_an_excerpt_that_waits_long_does_not_put_off_the_polls(world, hub, client):
+    hub.configure(one_line_plan(), ci=workflow("ci", ["a", "b"]))
+    run = hub.open_pull_request().run()
+    for _ in range(300):
+        client.send(REPO, "POST", "check-runs", {"name": "another", "head_sha": SHA})
+    run.finish("a", "failure", log="FAIL: test_x")
+    with hub.webhooks.lost():
+        run.play()
+    world.tick(2)
+    world.tick(2)
+    assert shown(world, hub) == RED
+
+
 def test_near_the_limit_a_run_whose_list_failed_is_still_asked_for_again(world, hub):
     run = nearly_spent(world, hub)
     run.play_jobs()

@@ -2,7 +2,7 @@
 
 A pass is shown only after a poll that began once all that it rests on had ended. An early poll
 begins after the run's end is heard of. So it counts if that run is all that the guard awaited, and
-nothing else has changed by the time the guard passes. Otherwise an ordinary poll is made.
+the guard passes soon after, with nothing else changed. Otherwise an ordinary poll is made.
 """
 
 from collections.abc import Callable
@@ -13,6 +13,8 @@ from presubmit_guard.rules.model.guard import PresubmitGuard, Verdict
 from presubmit_guard.rules.model.job import Job
 from presubmit_guard.rules.model.progress import JobState
 from presubmit_guard.rules.model.run import Phase, Record, Run, RunJob, readings
+
+_FRESH_MS = 2000
 
 
 def awaits_only(guard: PresubmitGuard, run_id: int) -> bool:
@@ -37,10 +39,11 @@ class EarlyPoll(Struct, frozen=True, kw_only=True):
     began: int
     finish: Callable[[PresubmitGuard], None]  # Waits for the answers, and stores them.
 
-    def can_confirm(self, guard: PresubmitGuard) -> bool:
+    def can_confirm(self, guard: PresubmitGuard, now: int) -> bool:
         old, new = self.before.following, guard.following
         return (
             guard.verdict is Verdict.PASSED
+            and now < self.began + _FRESH_MS
             and bool(old and new and new.doubts == old.doubts + 1)  # That of the pass itself.
             and (guard.plan, guard.proposals) == (self.before.plan, self.before.proposals)
             and self._other_records(guard) == self._other_records(self.before)

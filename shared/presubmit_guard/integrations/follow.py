@@ -111,7 +111,7 @@ class Follower:
             publish_at = None if has_passed else attempt(publish)
             began, doubts = self._clock.now_ms(), _following(stored.value).doubts
             poll: Callable[[PresubmitGuard], None] = self._system.poll
-            if early and early.can_confirm(stored.value):
+            if early and early.can_confirm(stored.value, began):
                 began, poll = early.began, early.finish
             again.append(failed := attempt(partial(poll, stored.value)))
             if has_passed:  # What the poll found may undo the pass.

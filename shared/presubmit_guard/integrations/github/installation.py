@@ -72,10 +72,8 @@ class AppClient(GitHubClient):
 
     def require_spare_writes(self, repo: str) -> None:
         now = self._clock.now_ms()
-        if (spare_at := self._cache.time_in(_write_debt_key(repo)) - _SPARE_DEBT_MS) > now:
-            raise RateLimited(
-                "the hour's writes are kept for verdicts", max(spare_at, now + _SPARING_MS)
-            )
+        if self._cache.time_in(_write_debt_key(repo)) > now + _SPARE_DEBT_MS:
+            raise RateLimited("the hour's writes are kept for verdicts", now + _SPARING_MS)
 
     def installation(self, repo: str, into: type[T]) -> T:
         """The next call gets a new token, since one keeps the permissions that it began with."""
