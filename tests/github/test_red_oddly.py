@@ -69,13 +69,20 @@ def test_a_namesake_in_another_file_mends_nothing(world, hub):
 
 
 @pytest.mark.parametrize("second", ["success", "failure"])
-def test_a_twin_that_passes_first_mends_nothing_until_its_run_ends(world, hub, second):
-    configure(hub, {"a": {"name": "test"}, "b": {"name": "test"}})
-    land(hub).play(b="failure")
+@pytest.mark.parametrize(
+    "jobs",
+    [
+        {"a": {"name": "test"}, "b": {"name": "test"}},
+        {"a": {"name": "${{ matrix.a }}", "strategy": {"matrix": {"a": ["test"], "n": [1, 2]}}}},
+    ],
+)
+def test_a_twin_that_passes_first_mends_nothing_until_its_run_ends(world, hub, jobs, second):
+    configure(hub, jobs)
+    land(hub).play(test="failure")
     run = land(hub)
-    run.finish("a")
+    run.finish(run.ready[0])
     assert list(failing(world)) == ["ci / test"]
-    run.play(b=second)
+    run.play(test=second)
     assert list(failing(world)) == (["ci / test"] if second == "failure" else [])
 
 

@@ -360,3 +360,33 @@ def test_a_leg_that_fail_fast_cancelled_does_not_hide_which_lane_displaced_its_r
     pull.run().play()
     pull.run(event="push").play()
     assert shown_soon(world, hub) == RED
+
+
+def pushed_into_a_shared_group(hub, jobs, **keys):
+    on, group = ["push", "pull_request"], "${{ github.head_ref || github.ref_name }}"
+    hub.configure(one_line_plan(**keys), ci=workflow("ci", jobs, on, group=group))
+    hub.push("topic")
+    return hub.run("ci", "push")
+
+
+@IN_MEMORY
+def test_a_displaced_run_may_end_late_as_its_summary_waits_for_a_runner(world, hub):
+    push = pushed_into_a_shared_group(hub, {"test": {}, "all": alls_green("test")})
+    push.queue("test")
+    pull = hub.open_pull_request()
+    push.queue("all")
+    world.tick(7)
+    push.play()
+    pull.run().play()
+    assert shown(world, hub) == GREEN
+
+
+@IN_MEMORY
+def test_an_earlier_timeout_does_not_date_the_displacement(world, hub):
+    jobs = {"test": {}, "slow": {"timeout-minutes": 2}}
+    push = pushed_into_a_shared_group(hub, jobs, rules=[{"jobs": "*slow", "allow_failure": True}])
+    push.begin("test")
+    push.finish("slow", HANGS)
+    world.tick(1)
+    hub.open_pull_request().run().play()
+    assert shown(world, hub) == GREEN

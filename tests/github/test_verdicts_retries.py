@@ -133,3 +133,13 @@ def test_an_older_runs_pass_that_leaves_a_failure_standing_grants_its_retry_at_o
     older.finish("image")
     stored = world.parts.guards.require(COMMIT).value
     assert [rule.name for rule, job in stored.each_job() if job.awaits_rerun] == ["ci / image"]
+
+
+def test_retry_on_infra_repeats_a_job_that_no_runner_took(world, hub):
+    on_infra = one_line_plan(rules=[{"jobs": "*", "max_attempts": 2, "retry_on": "infra"}])
+    hub.configure(on_infra, ci=workflow("ci", ["test"]))
+    run = hub.open_pull_request().run()
+    attempt(world, hub, run, {"test": NO_RUNNER})
+    assert len(hub.reruns) == 1
+    attempt(world, hub, run)
+    assert shown_soon(world, hub) == GREEN

@@ -258,18 +258,6 @@ def test_a_pull_request_for_which_nothing_could_run_was_not_tested(world, hub, o
     assert shown(world, hub) == GREEN
 
 
-@pytest.mark.parametrize(("action", "expected"), [("labeler", RED), ("checkout", GREEN)])
-def test_a_pull_request_target_run_tests_only_if_it_fetches_code(world, hub, action, expected):
-    jobs = {"a": {"steps": [{"uses": f"actions/{action}@v5"}]}}
-    for_releases = workflow("ci", ["a"], on_pull(branches=["release"]))
-    hub.configure(
-        one_line_plan(), ci=for_releases, bot=workflow("bot", jobs, "pull_request_target")
-    )
-    hub.open_pull_request().run("bot", "pull_request_target").play()
-    world.tick(11)
-    assert shown(world, hub) == expected
-
-
 def test_a_merge_group_that_no_workflow_runs_for_was_not_tested(world, hub):
     hub.configure(one_line_plan(), ci=CI)
     pull = hub.open_pull_request()

@@ -210,3 +210,44 @@ def test_a_called_job_has_its_own_time_limit(caller, called, name):
 def test_called_jobs_past_the_limits_are_left_out(calls, name):
     file = in_full({f"a{n}": CALL for n in range(calls)}, [f"{name}{n}" for n in range(20)])
     assert (len(file.jobs), file.called_jobs) == (calls, ())
+
+
+HEAD = "${{ github.event.pull_request.head.sha }}"
+
+
+def checkout(ref=None, action="actions/checkout@v5"):
+    return {"steps": [{"uses": action, "with": {"ref": ref}}]}
+
+
+@pytest.mark.parametrize(
+    ("jobs", "expected"),
+    [
+        ({"a": checkout(HEAD)}, True),
+        ({"a": checkout("refs/pull/${{ github.event.number }}/merge")}, True),
+        ({"a": checkout(HEAD, "taiki-e/checkout-action@v1")}, True),
+        ({"a": {"steps": [{"run": "gh pr checkout $NUMBER"}]}}, True),
+        ({"a": {"outputs": {"sha": HEAD}}, "b": {"needs": "a"} | checkout("${{ needs }}")}, True),
+        ({"a": CALL}, True),
+        ({"a": checkout()}, False),
+        ({"a": checkout("${{ github.event.pull_request.base.sha }}")}, False),
+        ({"a": {"steps": [{"run": f"echo {HEAD}"}]}}, False),
+        ({"a": checkout(HEAD), "b": checkout()}, False),
+    ],
+)
+def test_whether_the_last_job_may_fetch_the_head(jobs, expected):
+    assert last_job(**jobs).may_fetch_the_head is expected
+
+
+@pytest.mark.parametrize(
+    ("name", "matrix", "expected"),
+    [
+        ("${{ matrix.os }}", {"os": ["linux", "mac"], "node": [22, 24]}, True),
+        ("${{ matrix.os }} ${{ matrix.node }}", {"os": ["linux", "mac"], "node": [22, 24]}, False),
+        ("${{ matrix.os }}", {"os": ["linux", "mac"], "node": [22]}, False),
+        ("${{ matrix.os }}", {"include": [{"os": "linux"}, {"os": "mac"}]}, False),
+        ("test", {"os": ["linux", "mac"]}, False),
+    ],
+)
+def test_whether_legs_share_a_name(name, matrix, expected):
+    job = last_job(a={"name": name, "strategy": {"matrix": matrix}})
+    assert job.has_legs_of_one_name is expected

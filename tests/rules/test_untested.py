@@ -10,7 +10,7 @@ from presubmit_guard.rules.model.plan import Discovery, Expectation, Likelihood
 from presubmit_guard.rules.model.proposal import Proposal
 from tests.rules.runs import MINUTE, START, file_of, judged, run_of
 
-CHECKOUT = [{"uses": "actions/checkout@v5"}]
+CHECKOUT = [{"uses": "actions/checkout@v5", "with": {"ref": "${{ github.head_ref }}"}}]
 FILE = file_of({"a": {"if": "!github.event.pull_request.draft", "steps": CHECKOUT}})
 LABELER = file_of({"a": {"steps": [{"uses": "actions/labeler@v5"}]}})
 OPEN = Proposal(pr=7, base="main", live=True)

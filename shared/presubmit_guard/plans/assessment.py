@@ -22,6 +22,7 @@ from presubmit_guard.rules import limits
 from presubmit_guard.rules.actions.awaited import is_optional
 from presubmit_guard.rules.actions.triggers import (
     PULL_REQUEST,
+    TARGET,
     Change,
     Forecast,
     Trigger,
@@ -214,12 +215,17 @@ def _under(
             expected = replace(expected, is_optional=may_fail)
         if expected.likelihood is not Likelihood.NEITHER:
             expectations.append(expected)
-    discovery = replace(
-        discovery,
-        expectations=tuple(expectations),
-        is_filtered=discovery.is_filtered or any(each.filtered_out for each in forecasts.values()),
+    is_filtered = discovery.is_filtered or any(
+        _may_test(trees.merged(path), event)
+        for path, each in forecasts.items()
+        for event in each.filtered_out
     )
+    discovery = replace(discovery, expectations=tuple(expectations), is_filtered=is_filtered)
     return Assessment(replace(plan, discoveries=(discovery,)), file, forecasts)
+
+
+def _may_test(file: WorkflowFile | None, event: str) -> bool:
+    return event != TARGET or bool(file and any(e.may_fetch_the_head for e in file.outline.jobs))
 
 
 def certain_starts(trees: Trees, change: Change) -> tuple[str, ...]:

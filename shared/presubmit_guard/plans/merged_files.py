@@ -7,11 +7,9 @@ from msgspec import msgpack
 from presubmit_guard.plans.assessment import Trees
 from presubmit_guard.plans.workflow_file import WorkflowFile, outline_in_full
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.actions.triggers import Change
+from presubmit_guard.rules.actions.triggers import TARGET, Change
 from presubmit_guard.rules.model.outline import UNKNOWN_FILE, MergedFile
 from presubmit_guard.rules.model.proposal import USE_BASE_FILE
-
-_TARGET = "pull_request_target"
 
 
 def merged_files(trees: Trees, change: Change, is_into_default: bool) -> tuple[MergedFile, ...]:
@@ -31,7 +29,7 @@ def merged_files(trees: Trees, change: Change, is_into_default: bool) -> tuple[M
     for path in trees.workflows()[: limits.WORKFLOWS]:
         own = outline_in_full(path, in_head)
         used = dict.fromkeys(USE_BASE_FILE, outline_in_full(path, in_merge))
-        used[_TARGET] = outline_in_full(path, in_base) if is_into_default else UNKNOWN_FILE
+        used[TARGET] = outline_in_full(path, in_base) if is_into_default else UNKNOWN_FILE
         events = {event for file in (in_base(path), in_head(path)) if file for event in file.on}
         for event in sorted(each for each in events & used.keys() if used[each] != own):
             room -= len(msgpack.encode(used[event]))

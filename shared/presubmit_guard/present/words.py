@@ -45,7 +45,7 @@ _NOTES = {
     Why.DISPLACED: "was cancelled for another run of its workflow, which did not run it: re-run it",
     Why.ECHO: "only repeats that {} did not pass",
     Why.FAIL_FAST: "was kept from running by fail-fast, when {} failed",
-    Why.NEVER_RAN: "never ran, as its run ended first: re-run it",
+    Why.NEVER_RAN: "never ran, as no runner took it or its run ended first: re-run it",
     Why.BLOCKED: "was skipped, which the failure of {} may have caused",
     Why.NOT_CREATED: "was never created, so correct its name in the plan. Its run created {}",
     Why.OTHER_BASE: "keeps its result, as the later run may have used another base's workflow: "

@@ -15,7 +15,6 @@ from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun, Result
 from presubmit_guard.rules.actions.scope import Scope
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.guard import NO_PLAN
-from presubmit_guard.rules.model.note import Why
 from presubmit_guard.rules.model.reason import WantedLog
 from presubmit_guard.rules.model.run import Phase, Run, RunJob, job_name
 from presubmit_guard.rules.model.standing import Outcome
@@ -153,14 +152,14 @@ class PushRun:
             return TaskResult.UNTESTED, None
         if job.status.is_failure:
             return TaskResult.FAILED if result is TaskResult.PASSED else result, None
-        if job.status.always_passes:  # Another job of the same name may yet fail.
-            return result if self._is_whole or len(job.places) < 2 else TaskResult.UNTESTED, None
+        if job.status.always_passes:
+            return result if self._is_whole or not _has_twins(job) else TaskResult.UNTESTED, None
         if job.has_timed_out and result is TaskResult.FAILED:
             return result, Fault.TIMED_OUT
         # Why a job was skipped or cancelled shows only in the whole of the attempt that ran it.
         if not self._is_whole or job.attempt != self.run.latest.number:
             return TaskResult.UNTESTED, None
-        if job.why is Why.NEVER_RAN and job.listed and self._judged.conclusion is Status.FAILED:
+        if job.got_no_runner:
             return TaskResult.FAILED, Fault.NO_RUNNER
         if self._is_overtaken and all(e.timeout_ms for e in self._judged.innermost(job.name)):
             return TaskResult.UNTESTED if result is TaskResult.FAILED else result, None
@@ -172,6 +171,11 @@ class PushRun:
 
     def _name(self, job: str) -> str:
         return self._title if job == WHOLE_RUN else job_name(self._title, job)
+
+
+def _has_twins(job: Result) -> bool:
+    """Jobs of the same name, which may yet fail."""
+    return len(job.places) > 1 or any(each.has_legs_of_one_name for each in job.outlines)
 
 
 def _may_be_forgiven(job: Result) -> bool:

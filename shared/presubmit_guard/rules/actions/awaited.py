@@ -5,11 +5,11 @@ from functools import partial
 
 from msgspec import Struct
 
-from presubmit_guard.rules.actions.names import Pattern
+from presubmit_guard.rules.actions.names import Pattern, Places
 from presubmit_guard.rules.actions.one_run import JudgedRun
 from presubmit_guard.rules.actions.scope import CODE_SCANNING
 from presubmit_guard.rules.actions.skips import may_have_skipped_as_a_draft
-from presubmit_guard.rules.actions.triggers import PULL_REQUEST
+from presubmit_guard.rules.actions.triggers import PULL_REQUEST, TARGET
 from presubmit_guard.rules.model.job import ACTIONS, Lane
 from presubmit_guard.rules.model.note import Note, Why
 from presubmit_guard.rules.model.options import with_options
@@ -17,7 +17,7 @@ from presubmit_guard.rules.model.outline import Outline, OutlinedJob
 from presubmit_guard.rules.model.plan import Discovery, Expectation, JobRule, Likelihood, Options
 from presubmit_guard.rules.model.proposal import Proposal
 from presubmit_guard.rules.model.run import Phase, Run, job_name
-from presubmit_guard.rules.model.standing import Standing, Wait, awaited
+from presubmit_guard.rules.model.standing import Outcome, Standing, Wait, awaited
 
 ANY_WORKFLOW = "any workflow"
 _WAITS = {
@@ -100,12 +100,9 @@ def untested(
     """A pending standing for the entry "any workflow", which keeps a commit from passing when
     nothing has tested it. Otherwise None."""
     waiting = partial(awaited, Lane(ACTIONS))
-    on_target = [each for each in runs if each.event == "pull_request_target"]
-    tests = [e for e in runs if e not in on_target and not e.run.path.startswith(CODE_SCANNING)]
+    tests = [e for e in runs if e.event != TARGET and not e.run.path.startswith(CODE_SCANNING)]
+    tests = tests or [each for each in runs if each.event == TARGET and _fetches_the_head(each)]
     if not tests:
-        # Some repositories test on `pull_request_target`. But a labeler, like a scan, is no test.
-        ran = (each for run in on_target for each in run.results if each.really_ran)
-        is_tested_otherwise |= any(job.may_fetch_code for each in ran for job in each.outlines)
         is_awaited = any(each.likelihood > Likelihood.POSSIBLE for each in discovery.expectations)
         if is_awaited or is_tested_otherwise or discovery.is_filtered:
             return None
@@ -120,6 +117,15 @@ def untested(
     ):
         return waiting(Wait.RESTART, Note(Why.SKIPPED_AS_DRAFT))
     return None
+
+
+def _fetches_the_head(run: JudgedRun) -> bool:
+    """On `pull_request_target` most workflows are bots. A test has to ask for the head's code."""
+    file = run.file if run.file.jobs else run.run.outline  # The head's is the next best.
+    if run.run.latest.phase < Phase.SEALED:
+        return any(job.may_fetch_the_head for job in file.jobs)
+    places, unskipped = Places(file), (e for e in run.results if e.outcome is not Outcome.SKIPPED)
+    return any(file.jobs[at].may_fetch_the_head for e in unskipped for at in places.of(e.name))
 
 
 def is_optional(title: str, file: Outline, options: Sequence[Options]) -> bool:

@@ -74,6 +74,12 @@ class Result(Struct, eq=False):
         return self.outcome in (Outcome.PASSED, Outcome.FAILED) and self.name != WHOLE_RUN
 
     @property
+    def got_no_runner(self) -> bool:
+        """GitHub lists such a job as cancelled, but fails its run."""
+        has_run_failed = self.owner.conclusion is Status.FAILED
+        return self.why is Why.NEVER_RAN and bool(self.listed) and has_run_failed
+
+    @property
     def is_ruled_out(self) -> bool:
         """It cannot run, like a `deploy` that is only for `push`, and no runner took it."""
         return bool(self.places) and self.places <= self.owner.cannot_run and not self.began
@@ -184,13 +190,14 @@ class JudgedRun:
         return other.id != self.run.id and was_open and is_new
 
     def _cancelled_at(self, stopped: Sequence[Result]) -> int:
-        """When the first running job was stopped, or else when the attempt ended. A job that never
-        began may have given up waiting for a runner long before. If a re-run has only carried
-        cancelled jobs over, this goes by the attempt that cancelled them."""
+        """When the first running job was stopped, or else the last queued one: another may have
+        given up waiting for a runner long before. If a re-run has only carried cancelled jobs over,
+        this goes by the attempt that cancelled them."""
         number = max((each.attempt for each in stopped), default=self.run.latest.number)
-        own = (each.listed for each in stopped if each.attempt == number and each.began)
-        ends = (each.ended for each in own if each and each.ended)
-        return min(ends, default=(self.run.attempt(number) or self.run.latest).updated)
+        own = (each for each in stopped if each.attempt == number and not each.has_timed_out)
+        ends = {each: each.listed.ended for each in own if each.listed and each.listed.ended}
+        last = max(ends.values(), default=(self.run.attempt(number) or self.run.latest).updated)
+        return min((ended for each, ended in ends.items() if each.began), default=last)
 
     def _judge(self, owes_unlisted_jobs: bool) -> None:
         is_sealed = self.run.latest.phase is Phase.SEALED

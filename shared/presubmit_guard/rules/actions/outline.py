@@ -31,6 +31,8 @@ _RESULTS = re.compile(r"tojson\( *+needs *+\)|needs(?:\.[\w*-]{1,100}+|\[.{1,100
 _FETCHES = re.compile(
     r"/checkout@|download-artifact|git clone|git fetch|gh run download|gh repo clone|gh pr checkout"
 )
+_CHECKOUT = re.compile(r"checkout|git (?:clone|fetch|pull)|gh repo clone")
+_HEAD = re.compile(r"head[._](?:sha|ref)|merge_commit_sha|refs/pull/|pull/\$|gh pr checkout")
 _PLAIN_QUOTES = re.compile(r"""'[^']*+'|"(?:[^"`$]|\$(?!\())*+\"""")
 _IDLE_COMMAND = re.compile(r"(?:echo(?: [^|`(]*+)?|exit(?: \d++)?|true|false|#.*+)?")
 _HARDEN_RUNNER = "step-security/harden-runner@"  # Many repositories begin every job with it.
@@ -53,6 +55,14 @@ class WrittenJob(Struct, rename="kebab"):
     steps: object = None
 
 
+class _Readers(Struct, frozen=True):
+    """The places of the jobs that read each of these. They may hand it on through their outputs."""
+
+    event: set[int]
+    draft: set[int]
+    head: set[int]
+
+
 def outline(
     jobs: Mapping[str, WrittenJob], has_concurrency: bool, on: Triggers, env: object
 ) -> Outline:
@@ -68,10 +78,9 @@ def outline(
         is_in_env = pattern.search(_text(env))
         return {at for at, body in enumerate(bodies) if is_in_env or pattern.search(body)}
 
-    event_readers, draft_readers = reading(_EVENT), reading(_DRAFT)
+    readers = _Readers(reading(_EVENT), reading(_DRAFT), reading(_HEAD))
     outlined = tuple(
-        _outline_job(id, job, own, event_readers, draft_readers)
-        for id, job, own in zip(jobs, written, needs, strict=True)
+        _outline_job(at, id, job, needs[at], readers) for at, (id, job) in enumerate(jobs.items())
     )
     return Outline(
         outlined if len(msgpack.encode(outlined)) <= limits.OUTLINE_BYTES else (),
@@ -142,25 +151,20 @@ def _direct_needs(jobs: Mapping[str, WrittenJob]) -> list[set[int]]:
 
 
 def _outline_job(
-    id: str,
-    job: WrittenJob,
-    needs: tuple[int, ...],
-    event_readers: set[int],
-    draft_readers: set[int],
+    at: int, id: str, job: WrittenJob, needs: tuple[int, ...], readers: _Readers
 ) -> OutlinedJob:
-    """`event_readers` and `draft_readers` are the places of the jobs that read the event or the
-    draft flag. A job that needs one of them may be skipped through its outputs."""
     is_a_call, condition = bool(job.uses), _text(job.condition)
     minutes = str(job.timeout_minutes)
     is_timed = not is_a_call and minutes.isdecimal() and len(minutes) < 8
     continues = job.continue_on_error
+    knows_the_head = not readers.head.isdisjoint((at, *needs))
     return OutlinedJob(
         name=normal(job.name or id),
         needs=needs,
         condition=condition if len(condition) <= limits.CONDITION_LENGTH else "",
         has_status_function=bool(_STATUS_FUNCTION.search(condition)),
-        follows_event=bool(_EVENT.search(condition) or event_readers.intersection(needs)),
-        follows_draft=bool(_DRAFT.search(condition) or draft_readers.intersection(needs)),
+        follows_event=bool(_EVENT.search(condition) or readers.event.intersection(needs)),
+        follows_draft=bool(_DRAFT.search(condition) or readers.draft.intersection(needs)),
         follows_actor=bool(_ACTOR.search(condition)),
         is_summary=not is_a_call and _is_summary(job),
         continues_on_error=continues if isinstance(continues, bool) and not is_a_call else None,
@@ -168,7 +172,8 @@ def _outline_job(
         is_matrix=job.strategy is not None,
         calls_a_workflow=is_a_call,
         may_fail_fast=is_a_call or _may_fail_fast(job.strategy),
-        may_fetch_code=is_a_call or bool(_FETCHES.search(_text(job.steps))),
+        may_fetch_the_head=is_a_call or bool(knows_the_head and _CHECKOUT.search(_text(job.steps))),
+        has_legs_of_one_name=_has_legs_of_one_name(_text(job.name), job.strategy),
         is_generated="fromjson(" in _text(job.strategy),
         is_listed_at_once=not is_a_call and "max-parallel" not in _text(job.strategy),
     )
@@ -177,6 +182,17 @@ def _outline_job(
 def _may_fail_fast(strategy: object) -> bool:
     is_turned_off = isinstance(strategy, dict) and _text(strategy.get("fail-fast")) == "false"
     return strategy is not None and not is_turned_off
+
+
+def _has_legs_of_one_name(name: str, strategy: object) -> bool:
+    """GitHub adds a leg's values to its name only if the name has no expression."""
+    match strategy:
+        case {"matrix": dict(matrix)} if "${{" in name:
+            varied = {
+                _text(key) for key, of in matrix.items() if isinstance(of, list) and len(of) > 1
+            }
+            return bool(varied - {"include", "exclude", *re.findall(r"[\w-]+", name)})
+    return False
 
 
 def _is_summary(job: WrittenJob) -> bool:

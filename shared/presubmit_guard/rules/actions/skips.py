@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from presubmit_guard.rules.actions.expressions import evaluate
 from presubmit_guard.rules.actions.one_run import JudgedRun, Result
-from presubmit_guard.rules.actions.triggers import PULL_REQUEST
+from presubmit_guard.rules.actions.triggers import PULL_REQUEST, TARGET
 from presubmit_guard.rules.model.outline import OutlinedJob
 from presubmit_guard.rules.model.standing import Outcome
 
@@ -59,11 +59,12 @@ def has_skipped_everything(run: JudgedRun) -> bool:
 
 def skipped_as_a_draft(runs: Sequence[JudgedRun]) -> set[str]:
     """The skipped jobs that depend on `pull_request.draft`, and have run in no lane. There are none
-    once a `pull_request` run dates from after the pull request was ready."""
-    own = [run for run in runs if run.event == PULL_REQUEST]
+    in a lane that has a run from after the pull request was ready, and a bot's do not matter."""
+    lanes = {PULL_REQUEST, TARGET} - {run.event for run in runs if not run.may_be_of_a_draft}
     return {
         skip.name
-        for skip in (_skips(own) if all(run.may_be_of_a_draft for run in own) else ())
+        for skip in _skips([run for run in runs if run.event in lanes])
+        if skip.owner.event != TARGET or any(job.may_fetch_the_head for job in skip.outlines)
         if any(job.follows_draft for each in _chain(skip) for job in each.outlines)
         if _none_ran(runs, skip)
     }

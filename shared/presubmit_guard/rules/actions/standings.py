@@ -207,7 +207,9 @@ class Standings:
             note=Note(Why.APPROVAL) if wait is Wait.PERSON else note,
             url=_url(result),
             is_retryable=status is not Status.SKIPPED and self._scope.may_retry(run),
-            is_infra=status is Status.INFRA_FAILURE or (has_failed and _seems_to_have_hung(result)),
+            is_infra=status is Status.INFRA_FAILURE
+            or result.got_no_runner
+            or (has_failed and _seems_to_have_hung(result)),
             is_excusable=has_failed
             and result.began
             and (status.is_failure or result.may_have_timed_out),

@@ -14,6 +14,7 @@ from presubmit_guard.rules.model.proposal import FOR_PULL_REQUESTS, MERGE_GROUP
 from presubmit_guard.rules.patterns import Names, github_filter
 
 PULL_REQUEST = "pull_request"
+TARGET = "pull_request_target"
 _NEW_HEAD = ("opened", "synchronize")  # Each commit becomes a pull request's head by one of these.
 _READY = "ready_for_review"
 
@@ -62,14 +63,14 @@ class Forecast(Struct, frozen=True):
     event: str = ""
     on_ready: bool = False  # Only a run from after the draft was marked ready will do.
     just_started: bool = False  # An action after the push, such as reopening, starts it.
-    filtered_out: bool = False  # Only its path filter keeps it from running.
+    filtered_out: tuple[str, ...] = ()  # The events on which only its path filter stops it.
 
 
 def forecast(merged: Triggers, own: Triggers, change: Change) -> Forecast:
     """`merged` is from the base's file with the change applied, and `own` from the head's file."""
     if change.event == MERGE_GROUP:
         return _of_merge_group(merged.get(MERGE_GROUP), change)
-    events = PULL_REQUEST, "pull_request_target"
+    events = PULL_REQUEST, TARGET
     found = [_of_pull_request(event, merged[event], change) for event in events if event in merged]
     if "push" in own:
         found.append(_of_push(own["push"], change))
@@ -78,13 +79,13 @@ def forecast(merged: Triggers, own: Triggers, change: Change) -> Forecast:
             Likelihood.NEITHER, f"it runs only on {', '.join({**merged, **own}) or 'nothing'}"
         )
     best = max(found, key=lambda each: each.likelihood)
-    return replace(best, filtered_out=any(each.filtered_out for each in found))
+    return replace(best, filtered_out=tuple(event for each in found for event in each.filtered_out))
 
 
 def started_only_by(on: Triggers, change: Change) -> tuple[str, tuple[str, ...]] | None:
     """For a workflow whose filters match but that lacks `synchronize`: its event and the types that
     do start it, such as `("pull_request", ("labeled",))`. Otherwise None."""
-    for event in (each for each in (PULL_REQUEST, "pull_request_target") if each in on):
+    for event in (each for each in (PULL_REQUEST, TARGET) if each in on):
         trigger = on[event]
         types = tuple(each for each in trigger.types or () if each not in ("opened", "closed"))
         matches = trigger.takes_branch(change.base) and _by_paths(trigger, change)[0]
@@ -126,7 +127,7 @@ def _of_pull_request(event: str, trigger: Trigger, change: Change) -> Forecast:
 
     likelihood, why = _by_paths(trigger, change)
     if likelihood is Likelihood.NEITHER:
-        return Forecast(likelihood, f"{event}: {why}", filtered_out=event == PULL_REQUEST)
+        return Forecast(likelihood, f"{event}: {why}", filtered_out=(event,))
     if event != PULL_REQUEST:
         return Forecast(
             Likelihood.POSSIBLE, f"{event}: GitHub may attach its run to another commit", event
@@ -154,7 +155,7 @@ def _of_push(trigger: Trigger, change: Change) -> Forecast:
         min(max(likelihood, Likelihood.POSSIBLE), Likelihood.POSSIBLE_BUT_NEEDED),
         f"push: {why}, but GitHub looks at the last push alone",
         "push",
-        filtered_out=likelihood is Likelihood.NEITHER,
+        filtered_out=("push",) if likelihood is Likelihood.NEITHER else (),
     )
 
 

@@ -21,7 +21,9 @@ class OutlinedJob(Stored, frozen=True, array_like=True):
     is_generated: bool = False  # An expression makes its matrix, so the legs can vary by commit.
     called_by: int | None = None  # For one of `Outline.called_jobs`, the place of its call.
     is_listed_at_once: bool = False  # Unlike a call's jobs, or the legs under `max-parallel`.
-    may_fetch_code: bool = True
+    # It checks out the pull request by name, as a test on `pull_request_target` must.
+    may_fetch_the_head: bool = True
+    has_legs_of_one_name: bool = False  # Its name leaves out a value that its matrix varies.
 
     @property
     def may_continue(self) -> bool:

@@ -14,9 +14,8 @@ from msgspec import Struct
 from presubmit_guard.cli.offline.first_plan.steps import Effect, Finding, ReadFile, findings
 from presubmit_guard.cli.offline.first_plan.workflows import Job, Workflow, Workflows, with_called
 from presubmit_guard.rules.actions.expressions import Context
-from presubmit_guard.rules.actions.triggers import Change, counted_triggers, forecast
+from presubmit_guard.rules.actions.triggers import TARGET, Change, counted_triggers, forecast
 
-TARGET = "pull_request_target"
 # Nobody asks for tests in these ways, as they do with a label, a review or a push.
 _NOT_FOR_TESTS = {"opened", "reopened", "assigned", "unassigned", "milestoned", "demilestoned"}
 _HEAD = re.compile(r"head[._](sha|ref)|head\.repo\.(full_name|\w+_url)|merge_commit_sha", re.I)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from presubmit_guard.cli.offline.explanation import some
-from presubmit_guard.cli.offline.first_plan.roles import TARGET, WorkflowRole
+from presubmit_guard.cli.offline.first_plan.roles import WorkflowRole
 from presubmit_guard.cli.offline.first_plan.sections import listed_as, switched_by
 from presubmit_guard.cli.offline.first_plan.workflows import Workflows, with_called
-from presubmit_guard.rules.actions.triggers import Change, later_starts
+from presubmit_guard.rules.actions.triggers import TARGET, Change, later_starts
 from presubmit_guard.rules.model.options import with_options
 from presubmit_guard.rules.model.plan import JobRule, Options
 from presubmit_guard.rules.model.proposal import MERGE_GROUP

@@ -1,0 +1,71 @@
+"""On `pull_request_target`, a job is taken for a test only if it checks out the pull request."""
+
+import pytest
+
+from tests.github.shown import GREEN, PENDING, RED, shown
+from tests.support.github import one_line_plan, workflow
+
+pytestmark = pytest.mark.parametrize("backend", ["memory"])
+
+TARGET = "pull_request_target"
+CHECKOUT = {"uses": "actions/checkout@v5"}
+TEST = {"steps": [CHECKOUT | {"with": {"ref": "${{ github.event.pull_request.head.sha }}"}}]}
+LABELER = {"steps": [CHECKOUT, {"uses": "actions/labeler@v5"}]}
+TEST_OR_BOT = pytest.mark.parametrize("job", [TEST, LABELER], ids=["a test", "a bot"])
+
+
+@TEST_OR_BOT
+@pytest.mark.parametrize("base", ["main", "release"])
+def test_a_bot_alone_leaves_the_commit_untested(world, hub, job, base):
+    hub.configure(
+        one_line_plan(branches=["main", "release"]), ci=workflow("ci", {"a": job}, TARGET)
+    )
+    hub.push("release", quiet=True)
+    hub.open_pull_request(base=base).run("ci", TARGET).play()
+    world.tick(11)
+    assert shown(world, hub) == (GREEN if job is TEST else RED)
+
+
+def test_so_does_a_test_that_is_skipped_beside_a_bot(world, hub):
+    if_labelled = {"if": "contains(github.event.pull_request.labels.*.name, 'safe')"}
+    jobs = {"test": TEST | if_labelled, "bot": LABELER}
+    hub.configure(one_line_plan(), ci=workflow("ci", jobs, TARGET))
+    hub.open_pull_request().run("ci", TARGET).play()
+    world.tick(11)
+    assert shown(world, hub) == RED
+
+
+def test_a_test_may_wait_long_for_its_environments_approval(world, hub):
+    jobs = {"test": TEST | {"environment": "external"}}
+    hub.configure(one_line_plan(), ci=workflow("ci", jobs, TARGET))
+    run = hub.open_pull_request().run("ci", TARGET)
+    run.await_environment("test")
+    world.tick(15)
+    assert shown(world, hub) == PENDING
+    run.play()
+    assert shown(world, hub) == GREEN
+
+
+@TEST_OR_BOT
+def test_only_a_tests_path_filter_leaves_nothing_to_run(world, hub, job):
+    hub.configure(one_line_plan(), ci=workflow("ci", {"a": job}, {TARGET: {"paths": ["src/**"]}}))
+    hub.open_pull_request(["README.md"])
+    world.tick(11)
+    assert shown(world, hub) == (GREEN if job is TEST else RED)
+
+
+@TEST_OR_BOT
+def test_only_a_test_that_skipped_a_draft_needs_a_new_run(world, hub, job):
+    jobs = {"a": job | {"if": "github.event.pull_request.draft == false"}}
+    hub.configure(one_line_plan(), ci=workflow("ci", jobs, TARGET), lint=workflow("lint", ["b"]))
+    pull = hub.open_pull_request(draft=True)
+    pull.run("ci", TARGET).play()
+    pull.run("lint").play()
+    pull.mark_ready()
+    world.tick(11)
+    assert shown(world, hub) == (RED if job is TEST else GREEN)
+    pull.close()
+    pull.reopen()
+    pull.run("ci", TARGET).play()
+    pull.run("lint").play()
+    assert shown(world, hub) == GREEN
