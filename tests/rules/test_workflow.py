@@ -133,6 +133,13 @@ def test_a_drafts_run_pays_nothing_for_the_run_that_ready_started():
     assert (standing(A, *runs), standing(A, *runs, ready_at=START)) == ([], ["a"])
 
 
+def test_the_push_copy_pays_for_a_run_that_it_displaced_though_it_dates_from_the_draft():
+    push = replace(ON_PUSH, created=START - MINUTE)
+    assert (
+        standing(A, (DISPLACED, {"a": "cancelled"}), (push, {"a": "success"}), ready_at=START) == []
+    )
+
+
 @pytest.mark.parametrize(("first", "status"), [(FAILED, "failure"), (DISPLACED, "cancelled")])
 def test_with_two_bases_no_other_run_makes_up_for_it(first, status):
     runs = (first, {"a": status}), (LATER, {"a": "success"})

@@ -36,7 +36,8 @@ class Workflow:
         if result.outcome is Outcome.FAILED:
             return not any(clears(each, result, skip_clears) for each in others)
         since = self._ready_at if self._ready_at <= result.owner.run.created else 0
-        payers = (each for each in others if each.run.created >= since)
+        # A draft's run may test less. A push's run knows nothing of drafts.
+        payers = (each for each in others if each.run.created >= since or each.event == "push")
         return result.outcome is Outcome.OWED and not any(pays(each, result) for each in payers)
 
     def runs_that_could_make_up(self, result: Result) -> list[JudgedRun]:
