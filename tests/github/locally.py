@@ -30,6 +30,7 @@ COMPARED = (
 # But in these the service saw something that GitHub no longer shows.
 UNSEEN = {
     "test_a_forks_copy_does_not_drop_what_a_push_must_run": "when the first was opened",
+    "test_a_log_without_end_is_left_and_gives_no_excerpt_of_its_start": "a quicker clock",
     "test_a_rulesets_workflow_keeps_its_name_while_redis_is_down": "a name, in a webhook",
     "test_a_workflow_that_the_base_gains_is_not_expected_of_what_starts_no_run": "the old base",
     "test_deleting_a_failed_run_does_not_erase_its_failure": "the deleted run",

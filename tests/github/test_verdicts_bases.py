@@ -130,3 +130,23 @@ def test_a_workflow_for_main_that_never_started_in_a_stack_is_red_with_the_cause
     for file in "ci", "title":
         upper.run(file).play()
     assert shown(world, hub, upper.sha) == GREEN
+
+
+@IN_MEMORY
+def test_a_strangers_unapproved_run_does_not_bring_back_the_earlier_bases_jobs(world, hub):
+    hub.actions.forks_need_approval = True
+    jobs = {"test": {"if": "github.event.action == 'opened'"}}
+    hub.configure(one_line_plan(), ci=workflow("ci", jobs | {"lint": {}}))
+    hub.push("old", quiet=True)
+    pull = hub.open_pull_request(base="old")
+    pull.run().play()
+    world.tick(1)
+    pull.retarget("main")
+    world.tick(1)
+    pull.close()
+    pull.reopen()
+    pull.run().play()
+    assert shown_soon(world, hub) == GREEN
+    hub.push("copy", to=pull.sha, owner="stranger")
+    hub.open_pull_request(branch="copy", owner="stranger")
+    assert shown_soon(world, hub) == GREEN

@@ -8,6 +8,7 @@ from tests.github.shown import GREEN, PENDING, RED, shown, shown_soon
 from tests.support.github import call, one_line_plan, plan, workflow
 
 CI = workflow("ci", ["test"])
+FOR_MAIN = {"pull_request": {"branches": ["main"]}}
 ON_LABELS_TOO = {"pull_request": {"types": ["opened", "synchronize", "reopened", "labeled"]}}
 UNLESS_LABELED = workflow("ci", {"test": {"if": "!github.event.label"}}, ON_LABELS_TOO)
 
@@ -29,6 +30,54 @@ def test_a_second_pull_request_that_the_api_lacks_clears_no_failure_of_the_first
     hub.api.thaw()
     assert shown_soon(world, hub) == RED
     assert "success" not in hub.ever_shown()
+
+
+@pytest.mark.parametrize("lacks", ["the pull request", "the push"])
+@pytest.mark.parametrize("catches_up", [True, False])
+def test_a_pass_waits_two_minutes_for_a_pull_request_that_only_a_webhook_has_told_of(
+    world, hub, lacks, catches_up
+):
+    hub.configure(
+        one_line_plan(branches=["main", "release"]), ci=workflow("ci", ["test"], FOR_MAIN)
+    )
+    hub.configure(plan("deploy"), branch="release")
+    hub.push("topic", ["a.py"], start="main")
+    first = hub.open_pull_request(base="release")
+    before = hub.site.records.copy()
+    world.tick(5)
+    with hub.webhooks.held():
+        sha = first.push()
+        second = hub.open_pull_request()
+        second.run().play()
+        hub.api.freeze()
+        hub.api.snapshot.pulls[first.number] = before.pulls[first.number]
+        if lacks == "the pull request":
+            del hub.api.snapshot.pulls[first.number]
+    world.tick(1)
+    world.tick(0.5)
+    assert "success" not in hub.ever_shown(sha)
+    if catches_up:
+        hub.api.thaw()
+    for _ in range(3):
+        world.tick(1)
+    assert (hub.state_of(sha) == "success") is not catches_up
+
+
+@pytest.mark.parametrize("catches_up", [True, False])
+def test_a_poll_that_gets_a_404_confirms_no_pass_for_two_minutes(world, hub, catches_up):
+    hub.configure(one_line_plan(), ci=CI, lint=workflow("lint", ["lint"]))
+    pull = hub.open_pull_request()
+    pull.run("lint").play()
+    with hub.webhooks.lost():
+        pull.run("lint").rerun()
+    hub.api.fail("^/actions/runs$", 404, "Not Found")
+    pull.run("ci").play()
+    world.tick(1)
+    assert "success" not in hub.ever_shown()
+    if catches_up:
+        hub.api.faults.clear()
+    world.tick(2)
+    assert hub.state == ("in_progress" if catches_up else "success")
 
 
 def test_a_retarget_just_before_the_first_look_is_found_once_the_api_shows_it(world, hub):

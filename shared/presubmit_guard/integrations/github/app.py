@@ -25,7 +25,7 @@ from presubmit_guard.integrations.github.check import Check
 from presubmit_guard.integrations.github.client import GitHubClient, GitHubError
 from presubmit_guard.integrations.github.files import Files
 from presubmit_guard.integrations.github.hindrances import hindrances
-from presubmit_guard.integrations.github.lag import may_lag
+from presubmit_guard.integrations.github.lag import is_still_unseen, may_lag
 from presubmit_guard.integrations.github.logs import Logs
 from presubmit_guard.integrations.github.others import Others
 from presubmit_guard.integrations.github.payloads import (
@@ -53,10 +53,10 @@ from presubmit_guard.integrations.github.survey import Survey
 from presubmit_guard.integrations.github.translate import to_unfinished
 from presubmit_guard.integrations.github.webhook import GitHubWebhook
 from presubmit_guard.integrations.notices import Notices
-from presubmit_guard.integrations.system import FollowedSystem
+from presubmit_guard.integrations.system import FollowedSystem, SystemFailed
 from presubmit_guard.parsing import parse_json
 from presubmit_guard.rules.model.commit import Commit
-from presubmit_guard.rules.model.guard import PresubmitGuard
+from presubmit_guard.rules.model.guard import PresubmitGuard, Verdict
 from presubmit_guard.rules.model.job import Override
 from presubmit_guard.rules.model.proposal import PROPOSING_EVENTS, queue_entry
 from presubmit_guard.rules.model.standing import Wait
@@ -73,6 +73,8 @@ from presubmit_guard.tasks.breakages import Breakages
 from presubmit_guard.tasks.service import TaskService
 
 T = TypeVar("T")
+
+_LAG_RETRY_MS = 10_000
 
 
 class _Access(Struct):
@@ -190,8 +192,23 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
         get_runs: Callable[[], Sequence[WorkflowRun]],
         guard: PresubmitGuard,
     ) -> None:
-        runs = get_runs()
-        pulls.result()
+        """An answer that may be behind the webhooks confirms no verdict, and is asked for again."""
+        again = survey.asked + _LAG_RETRY_MS
+        try:
+            runs = get_runs()
+            pulls.result()
+            guard = self._store_poll(survey, runs, guard)
+        except GitHubError as error:
+            if error.status == 404 and may_lag(guard.updated, survey.asked):
+                raise SystemFailed(str(error), again) from error
+            raise
+        has_passed = guard.verdict is Verdict.PASSED
+        if has_passed and any(is_still_unseen(each, survey.asked) for each in guard.proposals):
+            raise SystemFailed("GitHub: the API lacks one of the commit's pull requests", again)
+
+    def _store_poll(
+        self, survey: Survey, runs: Sequence[WorkflowRun], guard: PresubmitGuard
+    ) -> PresubmitGuard:
         try:
             guard = self._proposals.refresh(survey, guard, runs) or guard
         finally:
@@ -207,6 +224,7 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
                         g, hindrances=tuple((dict(g.hindrances) | found).items()), marked=True
                     ),
                 )
+        return guard
 
     def propose_again(self, notice: ProposalChanged) -> None:
         self._proposals.changed(notice)

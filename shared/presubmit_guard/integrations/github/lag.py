@@ -66,7 +66,7 @@ def is_behind(found: Proposal, known: Proposal) -> bool:
 
 
 def unseen(notice: ProposalChanged, asked: int) -> Proposal:
-    """A pull request built from its webhook alone, because the API does not list it yet."""
+    """A pull request built from its webhook alone, because the API has yet to catch up."""
     based_at = notice.time if notice.action == "edited" else 0
     ready_at = notice.time if notice.action == "ready_for_review" else 0
     return Proposal(
@@ -80,6 +80,11 @@ def unseen(notice: ProposalChanged, asked: int) -> Proposal:
         ready_at=ready_at,
         unconfirmed_until=asked + limits.LAG_MS if based_at or ready_at else None,
     )
+
+
+def is_still_unseen(pull: Proposal, asked: int) -> bool:
+    """Whether only its webhook says that it is open on this commit, and the API may yet agree."""
+    return not pull.head and may_lag(pull.opened, asked)
 
 
 def as_queued(found: Proposal, known: Proposal | None) -> Proposal:

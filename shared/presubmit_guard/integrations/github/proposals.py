@@ -48,6 +48,8 @@ class Proposals:
         known = {each.id: each for each in (stored.value.proposals if stored else ())}
         survey = self.survey(notice.commit)
         found = survey.pull(notice.pr) if notice.pr else None
+        if found and notice.live and not found.live and found.updated < notice.time:
+            found = None  # The API has it as it was before the push or the reopening.
         if branch := notice.queue_branch:
             group = survey.group(branch, notice.base, survey.asked if notice.live else 0)
             found = lag.as_queued(group, known.get(branch))
@@ -61,7 +63,7 @@ class Proposals:
             to_plan = [found] if found.live or (notice.live and not found.pr) else []
             moved = [found] if notice.live else [found, *_moved_with(found, known.values())]
             self._store(survey, known, moved, to_plan, is_surprise, notice)
-        elif notice.pr:  # The API has yet to hear of a new pull request.
+        elif notice.pr:
             self._store(survey, known, [lag.unseen(notice, survey.asked)], [], is_surprise=True)
 
     def refresh(

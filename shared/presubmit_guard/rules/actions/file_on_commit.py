@@ -72,7 +72,9 @@ class FileOnCommit:
         self.runs = [judged(run) for run in self.started.counting]
         # These do not count, but show which jobs a push would run: the runs for the old base, until
         # a push or a reopening has started an approved one, and older runs that await approval.
-        before = self.started.for_earlier_bases if scope.is_just_retargeted or unapproved else ()
+        heads = {run.branch for run in unapproved}
+        old = self.started.for_earlier_bases
+        before = (run for run in old if scope.is_just_retargeted or run.branch in heads)
         held = (run for run in unapproved if self.runs and run.id < self.runs[0].run.id)
         self._earlier = [judged(run) for run in (*before, *held)]
         if any(each.restarted_by for each, _ in expected):
