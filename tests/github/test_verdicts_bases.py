@@ -150,3 +150,18 @@ def test_a_strangers_unapproved_run_does_not_bring_back_the_earlier_bases_jobs(w
     hub.push("copy", to=pull.sha, owner="stranger")
     hub.open_pull_request(branch="copy", owner="stranger")
     assert shown_soon(world, hub) == GREEN
+
+
+@IN_MEMORY
+def test_a_second_pull_request_that_closed_just_before_a_push_is_no_base_of_it(world, hub):
+    on, group = ["push", "pull_request"], "${{ github.head_ref || github.ref_name }}"
+    hub.configure(one_line_plan(), ci=workflow("ci", ["test"], on, group=group))
+    hub.push("release", quiet=True)
+    pull, second = hub.open_pull_request(), hub.open_pull_request(base="release")
+    world.tick(1)
+    second.close()
+    world.tick(0.1)
+    pull.push()
+    pull.run().play()
+    world.tick(2.5)
+    assert hub.state_of(pull.sha) == "success"

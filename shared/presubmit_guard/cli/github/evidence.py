@@ -22,7 +22,6 @@ from presubmit_guard.integrations.github.payloads import (
     WorkflowRun,
 )
 from presubmit_guard.integrations.github.runs import Runs
-from presubmit_guard.integrations.github.survey import RUN_CREATION_MS
 from presubmit_guard.integrations.github.translate import to_run
 from presubmit_guard.integrations.times import epoch_ms
 from presubmit_guard.rules.model.commit import Commit
@@ -31,6 +30,7 @@ from presubmit_guard.rules.model.status import Status
 
 T = TypeVar("T")
 
+_RUN_CREATION_MS = 10_000  # How long after its event a run may be created.
 _OF_PULL_REQUESTS = "pull_request", "pull_request_target"
 _OWN_CHECKS = "Presubmit Guard"  # Where the App is installed, they only repeat a verdict.
 
@@ -93,7 +93,7 @@ class Evidence:
 
     def follows_the_push(self, event: int) -> bool:
         """Whether what happened at that time found the pull request at this head."""
-        return self.pushed <= event + RUN_CREATION_MS
+        return self.pushed <= event + _RUN_CREATION_MS
 
     def predates_every_run(self) -> bool:
         """Whether GitHub's oldest run is from after the pull request ended. It deletes runs after

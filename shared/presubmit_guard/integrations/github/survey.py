@@ -15,8 +15,6 @@ from presubmit_guard.integrations.times import epoch_ms
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.proposal import MERGE_GROUP, USE_BASE_FILE, Proposal
 
-RUN_CREATION_MS = 10_000  # How long after its event a run may be created.
-
 
 class _IssueEvent(Struct):
     event: str
@@ -115,7 +113,7 @@ class Survey:
             pull
             for pull in self._pulls_from(run.head)
             if (epoch_ms(pull.created_at) or 0) <= _created(run)
-            if not pull.closed_at or _created(run) <= epoch_ms(pull.closed_at) + RUN_CREATION_MS
+            if not pull.closed_at or _created(run) <= epoch_ms(pull.closed_at)
         ]
 
     def _pulls_from(self, head: str | None) -> list[PullRequest]:
