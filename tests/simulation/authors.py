@@ -10,10 +10,11 @@ from typing import NamedTuple
 from greenlet import getcurrent
 from msgspec.structs import replace
 
+from presubmit_guard.gate.commands import Commands
 from presubmit_guard.gate.writer import Writer
 from presubmit_guard.integrations.github.webhook import GitHubWebhook
 
-_parse = GitHubWebhook.parse
+_parse, _show_all, _reconciled = GitHubWebhook.parse, Commands._show_all, Commands._reconciled
 
 
 class Change(NamedTuple):
@@ -26,6 +27,18 @@ def note_authors(patch):
     for method in Writer.edit, Writer.edit_together:
         patch.setattr(Writer, method.__name__, partialmethod(_noting_edit, method))
     patch.setattr(GitHubWebhook, "parse", _noting_parse)
+    patch.setattr(Commands, "_show_all", _show_all_with_the_read_time)
+    patch.setattr(Commands, "_reconciled", _noting_the_read_time)
+
+
+def _show_all_with_the_read_time(commands, asked):
+    guards, read_time = _show_all(commands, asked), getcurrent().guard_read_time
+    return [each if isinstance(each, Exception) else (each, read_time) for each in guards]
+
+
+def _noting_the_read_time(*args):
+    guard, getcurrent().guard_read_time = _reconciled(*args)
+    return guard
 
 
 def _noting_edit(writer, edit, commit, edits, *args, **kwargs):
