@@ -115,6 +115,14 @@ def test_it_reaches_the_guard_with_a_later_pass_or_else_with_the_sweep(world, hu
     assert "sweep.marked" not in caplog.messages
 
 
+def test_the_pass_of_a_job_that_was_overridden_while_it_ran_wakes_the_guard(world, hub):
+    run = started(hub, plan(NAMES[-1]))
+    world.post("override-job", job_name=NAMES[-1], reason="slow")
+    world.settle()
+    assert stored(world).verdict == "passed"
+    assert world.cost(lambda: run.finish(run.ready[-1]))["writes"] > 1
+
+
 def test_a_failure_reaches_the_guard_at_once(world, hub):
     run = started(hub, one_line_plan(fail_fast=True))
     run.finish(unwatched(world, run)[0], "failure")
