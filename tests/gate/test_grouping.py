@@ -107,6 +107,17 @@ def test_each_commit_of_a_group_gets_its_wakeup(world):
     assert sorted(json.loads(each.data)["sha"][0] for each in world.wakeups()) == list("123")
 
 
+def test_a_group_that_is_large_enough_does_not_wait_for_the_write_in_flight(world):
+    def fill_a_group():
+        with ThreadPoolExecutor(grouping.ENOUGH) as pool:
+            outcomes.extend(pool.map(world.report, map(str, range(grouping.ENOUGH)), timeout=30))
+
+    outcomes = []
+    world.store.before("write_each", fill_a_group)
+    world.report("first")
+    assert (outcomes, sorted(sizes(world))) == (["applied"] * grouping.ENOUGH, [1, grouping.ENOUGH])
+
+
 def test_a_write_that_hangs_does_not_hold_up_the_next(world, monkeypatch):
     monkeypatch.setattr(grouping, "PATIENCE_MS", 1)
     outcomes = []

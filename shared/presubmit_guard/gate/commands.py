@@ -58,7 +58,7 @@ class Commands:
         self._reconciler = reconciler
         self._guards = guards
         self._writer = writer
-        self._showing = Grouper(self._show_all, clock)
+        self._showing = Grouper(self._show_all, clock, enough=None)
         self._wakeups = wakeups
         self._clock = clock
 

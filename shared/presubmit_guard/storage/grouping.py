@@ -1,8 +1,9 @@
 """Letting the requests on one instance share a call to a backend.
 
 A lone request waits for nothing. Those that arrive while a call is in flight go out together in
-the next, and each returns only once its own call has. One of them makes that call, on its own
-thread: a function has CPU only during a request, so there can be no thread in the background.
+the next, or as soon as there are enough of them. Each returns only once its own call has. One of
+them makes that call, on its own thread: a function has CPU only during a request, so there can be
+no thread in the background.
 """
 
 import threading
@@ -17,6 +18,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 PATIENCE_MS = 500  # After this, a group goes out beside a call that is slow or hung.
+ENOUGH = 12  # A larger group would save little CPU, and each of its requests would wait longer.
 
 
 class _Ticket(Generic[T, R]):
@@ -31,9 +33,16 @@ class _Ticket(Generic[T, R]):
 
 
 class Grouper(Generic[T, R]):
-    def __init__(self, call: Callable[[list[T]], Sequence[R | Exception]], clock: Clock) -> None:
-        """`call` gives each item its result or its own error. One that it raises is everyone's."""
+    def __init__(
+        self,
+        call: Callable[[list[T]], Sequence[R | Exception]],
+        clock: Clock,
+        enough: int | None = ENOUGH,
+    ) -> None:
+        """`call` gives each item its result or its own error. One that it raises is everyone's.
+        `enough` is None if calls side by side would only collide."""
         self._call = call
+        self._enough = enough
         self._clock = clock
         self._lock = threading.Lock()
         self._waiting: list[_Ticket[T, R]] = []
@@ -45,26 +54,32 @@ class Grouper(Generic[T, R]):
             self._waiting.append(ticket)
             if not self._leaders:
                 self._leaders, ticket.must_lead = 1, True
+            is_enough = len(self._waiting) == self._enough and not self._waiting[0].must_lead
+            full = self._take_group(ticket) if is_enough else None
         try:
+            if full:
+                self._serve(full)
             while not ticket.must_lead and not self._clock.wait(ticket.is_called, PATIENCE_MS):
                 with self._lock:
                     if ticket in self._waiting and not ticket.must_lead:
                         self._leaders, ticket.must_lead = self._leaders + 1, True
             if ticket.must_lead:
-                self._lead(ticket)
+                with self._lock:
+                    group = self._take_group(ticket)
+                self._serve(group)
         finally:
             self._leave(ticket)
         if isinstance(ticket.result, Exception):
             raise ticket.result
         return ticket.result  # type: ignore[return-value]
 
-    def _lead(self, leader: _Ticket[T, R]) -> None:
-        with self._lock:
-            # Another that has been told to lead makes its own call.
-            group = [each for each in self._waiting if each is leader or not each.must_lead]
-            self._waiting = [
-                each for each in self._waiting if each.must_lead and each is not leader
-            ]
+    def _take_group(self, caller: _Ticket[T, R]) -> list[_Ticket[T, R]]:
+        """Only under the lock. Another that has been told to lead makes its own call."""
+        group = [each for each in self._waiting if each is caller or not each.must_lead]
+        self._waiting = [each for each in self._waiting if each.must_lead and each is not caller]
+        return group
+
+    def _serve(self, group: list[_Ticket[T, R]]) -> None:
         results: Sequence[R | Exception] = [Unavailable("the request was interrupted")] * len(group)
         try:
             with room.serving(each.claim for each in group):
