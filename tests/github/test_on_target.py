@@ -3,7 +3,7 @@
 import pytest
 
 from tests.github.shown import GREEN, PENDING, RED, shown
-from tests.support.github import one_line_plan, workflow
+from tests.support.github import call, one_line_plan, workflow
 
 pytestmark = pytest.mark.parametrize("backend", ["memory"])
 
@@ -68,4 +68,55 @@ def test_only_a_test_that_skipped_a_draft_needs_a_new_run(world, hub, job):
     pull.reopen()
     pull.run("ci", TARGET).play()
     pull.run("lint").play()
+    assert shown(world, hub) == GREEN
+
+
+@TEST_OR_BOT
+@pytest.mark.parametrize("changed", ["src/a.py", "README.md"])
+def test_a_call_is_what_its_file_is(world, hub, job, changed):
+    ci = workflow("ci", {"a": call("inner")}, {TARGET: {"paths": ["src/**"]}})
+    hub.configure(one_line_plan(), ci=ci, inner=workflow("inner", {"b": job}, "workflow_call"))
+    pull = hub.open_pull_request([changed])
+    if changed != "README.md":
+        pull.run("ci", TARGET).play()
+    world.tick(11)
+    assert shown(world, hub) == (GREEN if job is TEST else RED)
+
+
+def test_a_filter_job_may_leave_nothing_to_test(world, hub):
+    jobs = {
+        "changes": {"outputs": {"src": "${{ steps.filter.outputs.src }}"}},
+        "test": TEST | {"needs": "changes", "if": "needs.changes.outputs.src == 'true'"},
+    }
+    hub.configure(one_line_plan(), ci=workflow("ci", jobs, TARGET))
+    run = hub.open_pull_request().run("ci", TARGET).give_outputs("changes", src="false").play()
+    world.tick(11)
+    assert (run.conclusions["test"], shown(world, hub)) == ("skipped", GREEN)
+
+
+def test_a_draft_that_nothing_has_tested_waits_to_be_ready(world, hub):
+    jobs = {"test": TEST | {"if": "github.event.pull_request.draft == false"}}
+    on = {TARGET: {"types": ["opened", "synchronize", "ready_for_review"]}}
+    hub.configure(one_line_plan(), ci=workflow("ci", jobs, on))
+    pull = hub.open_pull_request(draft=True)
+    pull.run("ci", TARGET).play()
+    world.tick(11)
+    assert shown(world, hub) == PENDING
+    pull.mark_ready()
+    pull.run("ci", TARGET).play()
+    assert shown(world, hub) == GREEN
+
+
+def test_the_only_test_must_run_again_after_a_retarget(world, hub):
+    hub.configure(one_line_plan(), ci=workflow("ci", {"test": TEST}, TARGET))
+    hub.push("old", quiet=True)
+    pull = hub.open_pull_request(base="old")
+    pull.run("ci", TARGET).play()
+    world.tick(1)
+    pull.retarget("main")
+    world.tick(11)
+    assert (shown(world, hub), "close and reopen" in hub.summary) == (RED, True)
+    pull.close()
+    pull.reopen()
+    pull.run("ci", TARGET).play()
     assert shown(world, hub) == GREEN

@@ -165,3 +165,24 @@ def test_a_second_pull_request_that_closed_just_before_a_push_is_no_base_of_it(w
     pull.run().play()
     world.tick(2.5)
     assert hub.state_of(pull.sha) == "success"
+
+
+@IN_MEMORY
+def test_a_strangers_copy_does_not_vouch_for_a_labels_skip_after_a_retarget(world, hub):
+    jobs = {
+        "decide": {"outputs": {"go": "${{ !github.event.label }}"}},
+        "test": {"needs": "decide", "if": "needs.decide.outputs.go == 'true'"},
+    }
+    on = {"pull_request": {"types": ["opened", "synchronize", "labeled"]}}
+    hub.configure(one_line_plan(), ci=workflow("ci", jobs, on))
+    hub.push("old", quiet=True)
+    pull = hub.open_pull_request(base="old")
+    pull.run().play()
+    world.tick(1)
+    pull.retarget("main")
+    pull.label()
+    pull.run().play()
+    hub.actions.forks_need_approval = True
+    hub.push("copy", to=pull.sha, owner="stranger")
+    hub.open_pull_request(branch="copy", owner="stranger")
+    assert shown_soon(world, hub) != GREEN

@@ -194,3 +194,25 @@ def test_an_override_goes_through_the_queue_only_with_its_own_pull_request(
     group = {7: first, 8: second}[number].enqueue()
     group.run().play(test="failure")
     assert shown(world, hub, group.sha) == expected
+
+
+@IN_MEMORY
+@pytest.mark.parametrize("state", ["queue", "begin", "await_environment"])
+def test_a_run_is_not_awaited_for_a_job_that_is_overridden(world, hub, state):
+    run = opened(hub, ["lint", "slow"]).run()
+    run.finish("lint")
+    getattr(run, state)("slow")
+    world.tick(3)
+    world.post("override-job", job_name="ci / slow", reason="Stuck")
+    assert shown_soon(world, hub) == GREEN
+    world.post("take-back-overrides", job_names=["ci / slow"], reason="It moves")
+    assert shown_soon(world, hub) == PENDING
+
+
+@IN_MEMORY
+def test_but_it_is_for_a_job_that_needs_the_overridden_one(world, hub):
+    opened(hub, {"slow": {}, "test": {"needs": "slow"}}).run().begin("slow")
+    world.tick(3)
+    world.post("override-job", job_name="ci / slow", reason="Stuck")
+    world.tick(5)
+    assert shown_soon(world, hub) == PENDING

@@ -64,13 +64,14 @@ def test_a_pass_waits_two_minutes_for_a_pull_request_that_only_a_webhook_has_tol
 
 
 @pytest.mark.parametrize("catches_up", [True, False])
-def test_a_poll_that_gets_a_404_confirms_no_pass_for_two_minutes(world, hub, catches_up):
+@pytest.mark.parametrize("status", [403, 404, 422])
+def test_a_poll_that_is_refused_confirms_no_pass_for_two_minutes(world, hub, status, catches_up):
     hub.configure(one_line_plan(), ci=CI, lint=workflow("lint", ["lint"]))
     pull = hub.open_pull_request()
     pull.run("lint").play()
     with hub.webhooks.lost():
         pull.run("lint").rerun()
-    hub.api.fail("^/actions/runs$", 404, "Not Found")
+    hub.api.fail("^/actions/runs$", status, "No")
     pull.run("ci").play()
     world.tick(1)
     assert "success" not in hub.ever_shown()

@@ -73,12 +73,18 @@ def test_whether_the_last_job_cannot_run_for_a_pull_request(jobs, expected):
 def test_what_a_job_follows(reads, follows, where):
     setup = {
         "its if": {},
-        "a step that it needs": {"steps": [{"if": reads, "run": "make"}]},
+        "a step that it needs": {"steps": [{"if": reads, "run": "make"}], "outputs": {"go": "x"}},
         "an output that it needs": {"outputs": {"go": f"${{{{ {reads} }}}}"}},
     }[where]
     job = last_job(setup=setup, a={"needs": "setup"} | ({} if setup else {"if": reads}))
     found = [each for each in ("event", "draft", "actor") if getattr(job, f"follows_{each}")]
     assert found == ([follows] if follows and not (setup and follows == "actor") else [])
+
+
+def test_a_job_with_no_outputs_hands_nothing_on():
+    gate = {"steps": [{"if": "github.event.label && !github.event.pull_request.draft", "run": "x"}]}
+    job = last_job(gate=gate, a={"needs": "gate"})
+    assert (job.follows_event, job.follows_draft) == (False, False)
 
 
 @pytest.mark.parametrize(
@@ -227,7 +233,8 @@ def checkout(ref=None, action="actions/checkout@v5"):
         ({"a": checkout(HEAD, "taiki-e/checkout-action@v1")}, True),
         ({"a": {"steps": [{"run": "gh pr checkout $NUMBER"}]}}, True),
         ({"a": {"outputs": {"sha": HEAD}}, "b": {"needs": "a"} | checkout("${{ needs }}")}, True),
-        ({"a": CALL}, True),
+        ({"a": CALL | {"with": {"ref": HEAD}}}, True),
+        ({"a": CALL}, False),
         ({"a": checkout()}, False),
         ({"a": checkout("${{ github.event.pull_request.base.sha }}")}, False),
         ({"a": {"steps": [{"run": f"echo {HEAD}"}]}}, False),

@@ -15,6 +15,7 @@ from presubmit_guard.errors import BadInput
 from presubmit_guard.plans.plan_file import PLAN_FILE, PlanFile, read_plan_file
 from presubmit_guard.plans.workflow_file import (
     WorkflowFile,
+    outline_in_full,
     read_workflow_file,
     workflow_if_readable,
 )
@@ -216,16 +217,13 @@ def _under(
         if expected.likelihood is not Likelihood.NEITHER:
             expectations.append(expected)
     is_filtered = discovery.is_filtered or any(
-        _may_test(trees.merged(path), event)
+        event != TARGET
+        or any(job.may_fetch_the_head for job in outline_in_full(path, trees.merged).jobs)
         for path, each in forecasts.items()
         for event in each.filtered_out
     )
     discovery = replace(discovery, expectations=tuple(expectations), is_filtered=is_filtered)
     return Assessment(replace(plan, discoveries=(discovery,)), file, forecasts)
-
-
-def _may_test(file: WorkflowFile | None, event: str) -> bool:
-    return event != TARGET or bool(file and any(e.may_fetch_the_head for e in file.outline.jobs))
 
 
 def certain_starts(trees: Trees, change: Change) -> tuple[str, ...]:

@@ -192,14 +192,14 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
         get_runs: Callable[[], Sequence[WorkflowRun]],
         guard: PresubmitGuard,
     ) -> None:
-        """An answer that may be behind the webhooks confirms no verdict, and is asked for again."""
+        """A refusal, or an answer that may be behind the webhooks, confirms no verdict at first."""
         again = survey.asked + _LAG_RETRY_MS
         try:
             runs = get_runs()
             pulls.result()
             guard = self._store_poll(survey, runs, guard)
         except GitHubError as error:
-            if error.status == 404 and may_lag(guard.updated, survey.asked):
+            if not error.is_temporary and may_lag(guard.updated, survey.asked):
                 raise SystemFailed(str(error), again) from error
             raise
         has_passed = guard.verdict is Verdict.PASSED

@@ -1,6 +1,6 @@
 """One workflow file on one commit: its runs, judged, and what the plan asks of its jobs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial, reduce
 
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun
 from presubmit_guard.rules.actions.scope import Scope
 from presubmit_guard.rules.actions.skips import (
     has_skipped_everything,
+    left_for,
     skipped_as_a_draft,
     skipped_for_the_event,
 )
@@ -34,6 +35,7 @@ class FileOnCommit:
         named: Mapping[str, Sequence[JobRule]],
         guard: PresubmitGuard,
         scope: Scope,
+        overridden: Mapping[str, Collection[int]],
     ) -> None:
         """`runs` are all of the file's, `jobs` has each run's, and `named` maps a job's name in a
         run, such as `test`, to its rules in `stages`."""
@@ -72,18 +74,21 @@ class FileOnCommit:
         self.runs = [judged(run) for run in self.started.counting]
         # These do not count, but show which jobs a push would run: the runs for the old base, until
         # a push or a reopening has started an approved one, and older runs that await approval.
-        heads = {run.branch for run in unapproved}
-        old = self.started.for_earlier_bases
-        before = (run for run in old if scope.is_just_retargeted or run.branch in heads)
+        fresh = scope.heads_started_afresh - {run.branch for run in unapproved}
+        has_a_fresh_run = any(each.run.branch in fresh for each in self.runs)
+        before = () if has_a_fresh_run else self.started.for_earlier_bases
         held = (run for run in unapproved if self.runs and run.id < self.runs[0].run.id)
         self._earlier = [judged(run) for run in (*before, *held)]
+        # The newest run may do more than the approved ones did, as when a label switches tests on.
+        newest = [run for run in runs if scope.is_of_the_only_head(run)][-1:]
+        self._to_approve = [judged(run) for run in newest if run in unapproved]
         if any(each.restarted_by for each, _ in expected):
             # It failed before the last push. A run that an unrelated label started is no new try.
             tried = [each.run for each in self.runs if not has_skipped_everything(each)]
             self.started = replace(self.started, counting=tried)
         ready_at = max((p.ready_at for each, p in expected if p and each.on_ready), default=0)
         self._workflow = Workflow(self.runs, scope.has_had_two_bases, ready_at)
-        self.standings = Standings(self._workflow, self.rule_of, self.has_entry, scope)
+        self.standings = Standings(self._workflow, self.rule_of, self.has_entry, scope, overridden)
         self._is_a_draft = any(each.live and each.draft for each in guard.proposals)
 
     def has_entry(self, job: str) -> bool:
@@ -131,12 +136,15 @@ class FileOnCommit:
 
     @cached_property
     def _untested(self) -> dict[str, Standing]:
-        """Jobs skipped only for a draft or for an event such as a label. Each needs a new run."""
+        """The jobs that need a new run: those skipped only for a draft or for an event such as a
+        label, and those that no run has run while the newest awaits approval."""
         for_the_event = skipped_for_the_event(self.runs, self._earlier) if self._is_expected else ()
         found = dict.fromkeys(sorted(for_the_event), (Wait.RESTART, Why.SKIPPED_FOR_EVENT))
         for job in sorted(skipped_as_a_draft(self.runs)):
             ready = Wait.RESTART, Why.DRAFT_SKIPPED_A_JOB
             found[job] = (Wait.PERSON, Why.DRAFT) if self._is_a_draft else ready
+        for run in self._to_approve:
+            found |= dict.fromkeys(left_for(run, self.runs), (Wait.PERSON, Why.APPROVAL))
         awaiting = partial(self.started.awaiting, self.path)
         return {job: awaiting(*wait) for job, wait in found.items() if not self._was_owed(job)}
 

@@ -12,7 +12,7 @@ from presubmit_guard.rules.actions.names import Places
 from presubmit_guard.rules.actions.outline import cannot_run
 from presubmit_guard.rules.model.note import Why
 from presubmit_guard.rules.model.outline import UNKNOWN_JOB, Outline, OutlinedJob
-from presubmit_guard.rules.model.run import Phase, Run, RunExecution, RunJob, as_listed
+from presubmit_guard.rules.model.run import Phase, Run, RunAttempt, RunExecution, RunJob, as_listed
 from presubmit_guard.rules.model.standing import Outcome
 from presubmit_guard.rules.model.status import Status
 
@@ -179,7 +179,11 @@ class JudgedRun:
         stopped = [each for each in self.results if each.status is Status.CANCELLED]
         if stopped and all(each.has_timed_out for each in stopped):
             return False  # GitHub calls that run cancelled too.
-        cancelled = self._cancelled_at(stopped)
+        # A partial re-run carries cancelled jobs over, and GitHub then calls it cancelled too.
+        attempt = self.run.attempt(max((e.attempt for e in stopped), default=0)) or self.run.latest
+        if attempt.conclusion is Status.FAILED:
+            return False
+        cancelled = _cancelled_at(stopped, attempt)
         begun_by_then = (each for each in other.attempts[::-1] if each.started <= cancelled)
         its_attempt = next(begun_by_then, other.attempts[0])
         was_open = its_attempt.phase < Phase.ENDED or its_attempt.updated >= cancelled
@@ -188,16 +192,6 @@ class JudgedRun:
         longest = _SHORTEST_TIMEOUT_MS if is_in_doubt else _DISPLACING_MS
         is_new = any(0 <= cancelled - at <= longest for at in (other.created, its_attempt.started))
         return other.id != self.run.id and was_open and is_new
-
-    def _cancelled_at(self, stopped: Sequence[Result]) -> int:
-        """When the first running job was stopped, or else the last queued one: another may have
-        given up waiting for a runner long before. If a re-run has only carried cancelled jobs over,
-        this goes by the attempt that cancelled them."""
-        number = max((each.attempt for each in stopped), default=self.run.latest.number)
-        own = (each for each in stopped if each.attempt == number and not each.has_timed_out)
-        ends = {each: each.listed.ended for each in own if each.listed and each.listed.ended}
-        last = max(ends.values(), default=(self.run.attempt(number) or self.run.latest).updated)
-        return min((ended for each, ended in ends.items() if each.began), default=last)
 
     def _judge(self, owes_unlisted_jobs: bool) -> None:
         is_sealed = self.run.latest.phase is Phase.SEALED
@@ -319,6 +313,15 @@ class JudgedRun:
         if had_begun and self.conclusion is Status.FAILED and not failed:
             return [each for each in legs if not each.began]
         return failed
+
+
+def _cancelled_at(stopped: Sequence[Result], attempt: RunAttempt) -> int:
+    """When this attempt's first running job was stopped, or else its last queued one: another may
+    have given up waiting for a runner long before."""
+    own = (each for each in stopped if each.attempt == attempt.number and not each.has_timed_out)
+    ends = {each: each.listed.ended for each in own if each.listed and each.listed.ended}
+    last = max(ends.values(), default=attempt.updated)
+    return min((ended for each, ended in ends.items() if each.began), default=last)
 
 
 def _echoed_by(summary: Result) -> list[Result]:

@@ -56,7 +56,7 @@ class WrittenJob(Struct, rename="kebab"):
 
 
 class _Readers(Struct, frozen=True):
-    """The places of the jobs that read each of these. They may hand it on through their outputs."""
+    """The places of the jobs that read each of these."""
 
     event: set[int]
     draft: set[int]
@@ -79,8 +79,10 @@ def outline(
         return {at for at, body in enumerate(bodies) if is_in_env or pattern.search(body)}
 
     readers = _Readers(reading(_EVENT), reading(_DRAFT), reading(_HEAD))
+    with_outputs = {at for at, job in enumerate(written) if job.outputs or job.uses}
     outlined = tuple(
-        _outline_job(at, id, job, needs[at], readers) for at, (id, job) in enumerate(jobs.items())
+        _outline_job(at, id, job, needs[at], readers, with_outputs.intersection(needs[at]))
+        for at, (id, job) in enumerate(jobs.items())
     )
     return Outline(
         outlined if len(msgpack.encode(outlined)) <= limits.OUTLINE_BYTES else (),
@@ -90,11 +92,14 @@ def outline(
 
 
 def with_calls(file: Outline, has_concurrency: bool, called: Mapping[int, Outline]) -> Outline:
-    """Adds what tells a called job's timeout from a displacement: its time limit, and whether any
-    of the files has `concurrency`. `called` has the file that each call uses, by its place."""
-    file = replace(
-        file, may_displace=has_concurrency or any(e.may_displace for e in called.values())
-    )
+    """Adds what the called files show: their jobs' time limits, whether they check out the head,
+    and whether any has `concurrency`. `called` has the file that each call uses, by its place."""
+    jobs = list(file.jobs)
+    for at, inner in called.items():
+        if any(job.may_fetch_the_head for job in inner.jobs):
+            jobs[at] = replace(jobs[at], may_fetch_the_head=True)
+    may_displace = has_concurrency or any(each.may_displace for each in called.values())
+    file = replace(file, jobs=tuple(jobs), may_displace=may_displace)
     if sum(len(each.jobs) for each in called.values()) > limits.JOBS_IN_WORKFLOW:
         return file
     called_jobs = tuple(
@@ -151,20 +156,21 @@ def _direct_needs(jobs: Mapping[str, WrittenJob]) -> list[set[int]]:
 
 
 def _outline_job(
-    at: int, id: str, job: WrittenJob, needs: tuple[int, ...], readers: _Readers
+    at: int, id: str, job: WrittenJob, needs: tuple[int, ...], readers: _Readers, sources: set[int]
 ) -> OutlinedJob:
+    """`sources` are the jobs that it needs which have outputs, and so can hand something on."""
     is_a_call, condition = bool(job.uses), _text(job.condition)
     minutes = str(job.timeout_minutes)
     is_timed = not is_a_call and minutes.isdecimal() and len(minutes) < 8
     continues = job.continue_on_error
-    knows_the_head = not readers.head.isdisjoint((at, *needs))
+    knows_the_head = not readers.head.isdisjoint((at, *sources))
     return OutlinedJob(
         name=normal(job.name or id),
         needs=needs,
         condition=condition if len(condition) <= limits.CONDITION_LENGTH else "",
         has_status_function=bool(_STATUS_FUNCTION.search(condition)),
-        follows_event=bool(_EVENT.search(condition) or readers.event.intersection(needs)),
-        follows_draft=bool(_DRAFT.search(condition) or readers.draft.intersection(needs)),
+        follows_event=bool(_EVENT.search(condition) or readers.event & sources),
+        follows_draft=bool(_DRAFT.search(condition) or readers.draft & sources),
         follows_actor=bool(_ACTOR.search(condition)),
         is_summary=not is_a_call and _is_summary(job),
         continues_on_error=continues if isinstance(continues, bool) and not is_a_call else None,
@@ -172,7 +178,7 @@ def _outline_job(
         is_matrix=job.strategy is not None,
         calls_a_workflow=is_a_call,
         may_fail_fast=is_a_call or _may_fail_fast(job.strategy),
-        may_fetch_the_head=is_a_call or bool(knows_the_head and _CHECKOUT.search(_text(job.steps))),
+        may_fetch_the_head=knows_the_head and bool(is_a_call or _CHECKOUT.search(_text(job.steps))),
         has_legs_of_one_name=_has_legs_of_one_name(_text(job.name), job.strategy),
         is_generated="fromjson(" in _text(job.strategy),
         is_listed_at_once=not is_a_call and "max-parallel" not in _text(job.strategy),

@@ -43,11 +43,11 @@ class Scope:
         self._heads = {each.head for each in proposals if each.live}
         self._periods = _periods(proposals, self._pulls)
         self._since = min((each.since for each in self._periods if each.is_current), default=0)
-        # Retargeted, and not pushed to or reopened since. So any run for the new base was started
-        # by an event such as a label, and may have skipped its tests for that reason.
-        self.is_just_retargeted = all(
-            max(p.opened, p.restarted_at) < self._since for p in self._pulls
-        )
+        # Not those that were retargeted, and not pushed to or reopened since. Only an event such
+        # as a label has started their runs, which may have skipped the tests for that reason.
+        self.heads_started_afresh = {
+            p.head for p in self._pulls if max(p.opened, p.restarted_at) >= self._since
+        }
         self.has_had_two_bases = any(
             one.base != other.base and one.since < other.until and other.since < one.until
             for one, other in combinations(self._periods, 2)
@@ -60,6 +60,10 @@ class Scope:
         """Nobody need approve the run of a stranger's pull request that has been closed."""
         heads = {each.head for each in self._pulls}
         return self.counts(unapproved) and (unapproved.branch in heads or not heads)
+
+    def is_of_the_only_head(self, run: Run) -> bool:
+        """A `pull_request` run that cannot be that of a stranger's copy of the commit."""
+        return run.event == PULL_REQUEST and {each.head for each in self._pulls} == {run.branch}
 
     def is_for_the_merge(self, run: Run) -> bool:
         """Whether the run's event and branch count, whichever base it tested. By default a manual

@@ -1,6 +1,7 @@
 """Turns a workflow's judged runs into `Standing`s, the form that API reports take too."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 
 from msgspec.structs import replace
@@ -10,13 +11,13 @@ from presubmit_guard.rules.actions.scope import Scope
 from presubmit_guard.rules.actions.skips import may_depend_on_the_event
 from presubmit_guard.rules.actions.tries import failures_among, failures_since_a_pass, retries_spent
 from presubmit_guard.rules.actions.workflow import Workflow, is_open, results_for
-from presubmit_guard.rules.model.job import ACTIONS, Lane
+from presubmit_guard.rules.model.job import ACTIONS, Lane, key_of
 from presubmit_guard.rules.model.note import Note, Why
 from presubmit_guard.rules.model.plan import JobRule
-from presubmit_guard.rules.model.run import Phase, attempt_ref
+from presubmit_guard.rules.model.run import Phase, Run, attempt_ref
 from presubmit_guard.rules.model.standing import Outcome, Standing, Wait
 from presubmit_guard.rules.model.status import Status
-from presubmit_guard.rules.text import name_some
+from presubmit_guard.rules.text import name_some, normal
 
 _MOST_CAUSES = 10
 # The status to show when a bad one does not count: Neutral for a failure with `continue-on-error`,
@@ -31,14 +32,18 @@ class Standings:
         rule_of: Callable[[str], JobRule],
         has_entry: Callable[[str], bool],
         scope: Scope,
+        overridden: Mapping[str, Collection[int]],
     ) -> None:
-        """`rule_of` and `has_entry` take a job's name as its run lists it."""
+        """`rule_of` and `has_entry` take a job's name as its run lists it. `overridden` has the
+        keys of each job's overridden attempts, by the normal form of its name in the plan."""
 
-        def counts(job: str) -> bool:
-            return has_entry(job) and not rule_of(job).allow_failure
+        def counts(run: Run, job: str) -> bool:
+            rule, key = rule_of(job), key_of(_lane(run), attempt_ref(run.id, run.latest.number))
+            is_excused = rule.allow_failure or key in overridden.get(normal(rule.name), ())
+            return has_entry(job) and not is_excused
 
         self.runs = workflow.runs
-        self.open_runs = [run for run in self.runs if is_open(run, counts)]
+        self.open_runs = [each for each in self.runs if is_open(each, partial(counts, each.run))]
         self._workflow = workflow
         self._rule_of, self._has_entry = rule_of, has_entry
         self._scope = scope
@@ -172,6 +177,7 @@ class Standings:
             for own in self._unresolved([cause]):
                 status = own.status if summary.status.always_passes else summary.status
                 echo = replace(own, echoes=rule.name, status=status, note=Note(Why.ECHO, rule.name))
+                echo = replace(echo, tries=max(own.tries, self._tries(summary)))
                 if rule.allow_failure:
                     yield replace(echo, outcome=Outcome.PASSED, status=Status.NEUTRAL)
                 elif self._has_entry(cause.name):  # Retry or excuse that job, not the summary.
@@ -197,12 +203,12 @@ class Standings:
         failures = failures_among(judged.by_name.get(result.name, ())) if has_failed else []
         earlier = failures_since_a_pass(lane, result.name) if has_failed else []
         return Standing(
-            lane=Lane(ACTIONS, run.path, run.event),
+            lane=_lane(run),
             ref=attempt_ref(run.id, result.attempt),
             outcome=result.outcome,
             status=_IF_NOT_COUNTED.get(result.outcome, status) if status.went_wrong else status,
             wait=wait,
-            tries=1 + sum(retries_spent(each, result) for each in lane),
+            tries=self._tries(result),
             started=run.latest.started,
             note=Note(Why.APPROVAL) if wait is Wait.PERSON else note,
             url=_url(result),
@@ -221,6 +227,10 @@ class Standings:
             failures=failures,
             uncleared=list(dict.fromkeys(earlier + failures)),
         )
+
+    def _tries(self, result: Result) -> int:
+        lane = (each for each in self.runs if each.event == result.owner.event)
+        return 1 + sum(retries_spent(each, result) for each in lane)
 
     def _wait(self, result: Result) -> Wait:
         if result.outcome is not Outcome.RUNNING:  # A re-run can start only once the runs are over.
@@ -241,6 +251,10 @@ class Standings:
         ]
         standing = filter(self._workflow.stands, roots[:_MOST_CAUSES])
         return {self._rule_of(each.name).name: _url(each) for each in standing}
+
+
+def _lane(run: Run) -> Lane:
+    return Lane(ACTIONS, run.path, run.event)
 
 
 def _url(result: Result) -> str | None:

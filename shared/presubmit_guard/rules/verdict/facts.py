@@ -127,13 +127,18 @@ class Facts:
         for name, rule in self._planned.items():
             for title, job in readings(name):
                 named[title].append((job, rule))
+        overridden = {
+            name: e.covers for name, e in self.last_overrides().items() if not e.takes_back
+        }
         files = []
         for file, titles in sorted(workflow_names(self.runs.values()).items()):
             own: dict[str, list[JobRule]] = {}
             for job, rule in chain.from_iterable(named[title] for title in titles):
                 own.setdefault(job, []).append(rule)
             runs = [self.runs[id] for id in sorted(self.runs) if self.runs[id].file == file]
-            files.append(FileOnCommit(titles[0], runs, self._run_jobs, own, guard, self.scope))
+            files.append(
+                FileOnCommit(titles[0], runs, self._run_jobs, own, guard, self.scope, overridden)
+            )
         return files
 
     def _outside_the_plan(self) -> Iterator[tuple[FileOnCommit, str]]:

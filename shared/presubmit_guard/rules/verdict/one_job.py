@@ -165,7 +165,11 @@ def _worst(
     weighed = [_weigh(rule, each, job, old.excuse, retries, context) for each in standings]
     new = weighed[0]
     if len(weighed) > 1:
-        new, deciding = max(zip(weighed, standings, strict=True), key=_badness)
+        pairs = list(zip(weighed, standings, strict=True))
+        # A summary job may be retried for a failure. That also repeats what the failure left owed.
+        repeated = {each.run_id for state, each in pairs if state.awaits_rerun and not each.causes}
+        left = (pair for pair in pairs if not (pair[1].causes and pair[1].run_id in repeated))
+        new, deciding = max(left, key=_badness)
         passed_elsewhere = any(each.status.always_passes for each in standings)
         if new.state is JobState.FAILED and passed_elsewhere and not new.note:
             lane = deciding.lane.event if deciding.run_id else str(deciding.lane)

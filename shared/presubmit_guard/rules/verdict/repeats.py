@@ -93,13 +93,18 @@ def runs_to_repeat(guard: PresubmitGuard, facts: Facts) -> dict[int, Repeat]:
 
 
 def _mark_those_that_wait(repeats: Mapping[int, Repeat], facts: Facts) -> None:
-    """An automatic retry waits while any run of its workflow is open. A person's re-run waits only
-    if `concurrency` could cancel a run that counts. Such a workflow's runs are repeated one at a
-    time."""
+    """An automatic retry waits for its workflow's open runs, if they count or it could cancel them.
+    A person's re-run waits only if `concurrency` could cancel a run that counts. Such a workflow's
+    runs are repeated one at a time."""
     open_runs = (each.run for file in facts.files for each in file.standings.open_runs)
     taken = {run.file for run in open_runs if run.latest.phase is Phase.RUNNING}
     uncounted = (run for run in facts.runs.values() if run.id not in facts.judged)
-    running = taken | {run.file for run in uncounted if run.latest.phase is Phase.RUNNING}
+    at_risk = (run for run in uncounted if not facts.scope.is_for_an_earlier_base(run))
+    running = taken | {
+        run.file
+        for run in at_risk
+        if run.latest.phase is Phase.RUNNING and run.outline.may_displace
+    }
     for _, repeat in sorted(repeats.items(), reverse=True):
         file = repeat.run.file
         could_cancel = repeat.judged.file.may_displace and file in taken
