@@ -83,15 +83,15 @@ def test_a_call_is_what_its_file_is(world, hub, job, changed):
     assert shown(world, hub) == (GREEN if job is TEST else RED)
 
 
-def test_a_filter_job_may_leave_nothing_to_test(world, hub):
+def test_a_job_that_turns_the_only_test_away_has_tested_nothing(world, hub):
     jobs = {
-        "changes": {"outputs": {"src": "${{ steps.filter.outputs.src }}"}},
-        "test": TEST | {"needs": "changes", "if": "needs.changes.outputs.src == 'true'"},
+        "authorize": {"outputs": {"ok": "${{ steps.ask.outputs.ok }}"}},
+        "test": TEST | {"needs": "authorize", "if": "needs.authorize.outputs.ok == 'true'"},
     }
     hub.configure(one_line_plan(), ci=workflow("ci", jobs, TARGET))
-    run = hub.open_pull_request().run("ci", TARGET).give_outputs("changes", src="false").play()
+    run = hub.open_pull_request().run("ci", TARGET).give_outputs("authorize", ok="false").play()
     world.tick(11)
-    assert (run.conclusions["test"], shown(world, hub)) == ("skipped", GREEN)
+    assert (run.conclusions["test"], shown(world, hub)) == ("skipped", RED)
 
 
 def test_a_draft_that_nothing_has_tested_waits_to_be_ready(world, hub):

@@ -216,3 +216,13 @@ def test_but_it_is_for_a_job_that_needs_the_overridden_one(world, hub):
     world.post("override-job", job_name="ci / slow", reason="Stuck")
     world.tick(5)
     assert shown_soon(world, hub) == PENDING
+
+
+@IN_MEMORY
+def test_and_for_the_legs_that_max_parallel_holds_back(world, hub):
+    one_at_a_time = {"strategy": MATRIX["strategy"] | {"max-parallel": 1}}
+    opened(hub, {"test": one_at_a_time}).run().begin("test (linux)")
+    world.tick(3)
+    world.post("override-job", job_name="ci / test (linux)", reason="Stuck")
+    world.tick(5)
+    assert shown_soon(world, hub) == PENDING

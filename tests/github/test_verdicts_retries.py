@@ -3,7 +3,7 @@
 import pytest
 
 from tests.github.shown import GREEN, RED, shown_soon
-from tests.support.github import HANGS, NO_RUNNER, alls_green, call, one_line_plan, plan, workflow
+from tests.support.github import HANGS, NO_RUNNER, call, one_line_plan, plan, workflow
 from tests.support.world import COMMIT
 
 MATRIX = {"strategy": {"matrix": {"os": ["linux", "mac"]}}}
@@ -145,15 +145,6 @@ def test_retry_on_infra_repeats_a_job_that_no_runner_took(world, hub):
     assert shown_soon(world, hub) == GREEN
 
 
-def test_a_summarys_attempts_are_spent_whichever_job_behind_it_fails(world, hub):
-    jobs = {"build": {}, "test": {"needs": "build"}, "all": alls_green("build", "test")}
-    hub.configure(plan({"name": "ci / all", "max_attempts": 2}), ci=workflow("ci", jobs))
-    run = hub.open_pull_request().run()
-    attempt(world, hub, run, {"build": "failure"})
-    attempt(world, hub, run, {"test": "failure"})
-    assert (len(hub.reruns), shown_soon(world, hub)) == (1, RED)
-
-
 def test_a_leg_that_a_partial_rerun_carries_over_was_not_displaced(world, hub):
     ci = workflow("ci", {"test": MATRIX}, ALSO_ON_PUSH, group="${{ github.ref }}")
     hub.configure(one_line_plan(), ci=ci)
@@ -165,17 +156,6 @@ def test_a_leg_that_a_partial_rerun_carries_over_was_not_displaced(world, hub):
     run.rerun_job("test (linux)")
     assert run.play().conclusion == "cancelled"
     assert shown_soon(world, hub) == RED
-
-
-@pytest.mark.parametrize(("retry_on", "how"), [("any", "failure"), ("infra", HANGS)])
-def test_a_summary_is_retried_for_a_failure_that_kept_a_job_from_running(world, hub, retry_on, how):
-    jobs = {"build": {"timeout-minutes": 1}, "test": {"needs": "build"}}
-    rule = {"name": "ci / all", "max_attempts": 2, "retry_on": retry_on}
-    hub.configure(plan(rule), ci=workflow("ci", jobs | {"all": alls_green("build", "test")}))
-    run = hub.open_pull_request().run()
-    attempt(world, hub, run, {"build": how})
-    attempt(world, hub, run)
-    assert (shown_soon(world, hub), "failure" in hub.ever_shown()) == (GREEN, False)
 
 
 def test_a_retry_does_not_wait_for_an_earlier_bases_run_that_never_ends(world, hub):

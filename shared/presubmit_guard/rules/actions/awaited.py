@@ -101,7 +101,7 @@ def untested(
     nothing has tested it. Otherwise None."""
     waiting = partial(awaited, Lane(ACTIONS))
     tests = [e for e in runs if e.event != TARGET and not e.run.path.startswith(CODE_SCANNING)]
-    on_target = [each for each in runs if each.event == TARGET and _tests_the_head(each)]
+    on_target = [each for each in runs if each.event == TARGET and _fetches_the_head(each)]
     tests = tests or [e for e in on_target if not pull or e.run.created >= pull.based_at]
     if not tests:
         is_awaited = any(each.likelihood > Likelihood.POSSIBLE for each in discovery.expectations)
@@ -124,16 +124,13 @@ def untested(
     return None
 
 
-def _tests_the_head(run: JudgedRun) -> bool:
-    """On `pull_request_target` most workflows are bots. A test has to ask for the head's code. It
-    may be skipped by a job that it needs, such as a path filter."""
+def _fetches_the_head(run: JudgedRun) -> bool:
+    """On `pull_request_target` most workflows are bots. A test has to ask for the head's code."""
     file = run.file if run.file.jobs else run.run.outline  # The head's is the next best.
-    tests = {at: job for at, job in enumerate(file.jobs) if job.may_fetch_the_head}
     if run.run.latest.phase < Phase.SEALED:
-        return bool(tests)
-    deciding = {each for at, job in tests.items() for each in (at, *(job.needs or ()))}
+        return any(job.may_fetch_the_head for job in file.jobs)
     places, unskipped = Places(file), (e for e in run.results if e.outcome is not Outcome.SKIPPED)
-    return any(deciding & places.of(each.name) for each in unskipped)
+    return any(file.jobs[at].may_fetch_the_head for e in unskipped for at in places.of(e.name))
 
 
 def is_optional(title: str, file: Outline, options: Sequence[Options]) -> bool:

@@ -10,7 +10,6 @@ from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun
 from presubmit_guard.rules.actions.scope import Scope
 from presubmit_guard.rules.actions.skips import (
     has_skipped_everything,
-    left_for,
     skipped_as_a_draft,
     skipped_for_the_event,
 )
@@ -79,9 +78,6 @@ class FileOnCommit:
         before = () if has_a_fresh_run else self.started.for_earlier_bases
         held = (run for run in unapproved if self.runs and run.id < self.runs[0].run.id)
         self._earlier = [judged(run) for run in (*before, *held)]
-        # The newest run may do more than the approved ones did, as when a label switches tests on.
-        newest = [run for run in runs if scope.is_of_the_only_head(run)][-1:]
-        self._to_approve = [judged(run) for run in newest if run in unapproved]
         if any(each.restarted_by for each, _ in expected):
             # It failed before the last push. A run that an unrelated label started is no new try.
             tried = [each.run for each in self.runs if not has_skipped_everything(each)]
@@ -136,15 +132,12 @@ class FileOnCommit:
 
     @cached_property
     def _untested(self) -> dict[str, Standing]:
-        """The jobs that need a new run: those skipped only for a draft or for an event such as a
-        label, and those that no run has run while the newest awaits approval."""
+        """Jobs skipped only for a draft or for an event such as a label. Each needs a new run."""
         for_the_event = skipped_for_the_event(self.runs, self._earlier) if self._is_expected else ()
         found = dict.fromkeys(sorted(for_the_event), (Wait.RESTART, Why.SKIPPED_FOR_EVENT))
         for job in sorted(skipped_as_a_draft(self.runs)):
             ready = Wait.RESTART, Why.DRAFT_SKIPPED_A_JOB
             found[job] = (Wait.PERSON, Why.DRAFT) if self._is_a_draft else ready
-        for run in self._to_approve:
-            found |= dict.fromkeys(left_for(run, self.runs), (Wait.PERSON, Why.APPROVAL))
         awaiting = partial(self.started.awaiting, self.path)
         return {job: awaiting(*wait) for job, wait in found.items() if not self._was_owed(job)}
 

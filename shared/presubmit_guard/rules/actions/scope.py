@@ -61,10 +61,6 @@ class Scope:
         heads = {each.head for each in self._pulls}
         return self.counts(unapproved) and (unapproved.branch in heads or not heads)
 
-    def is_of_the_only_head(self, run: Run) -> bool:
-        """A `pull_request` run that cannot be that of a stranger's copy of the commit."""
-        return run.event == PULL_REQUEST and {each.head for each in self._pulls} == {run.branch}
-
     def is_for_the_merge(self, run: Run) -> bool:
         """Whether the run's event and branch count, whichever base it tested. By default a manual
         run does not, nor does the push after the merge."""

@@ -10,7 +10,6 @@ from presubmit_guard.rules.actions.expressions import evaluate
 from presubmit_guard.rules.actions.one_run import JudgedRun, Result
 from presubmit_guard.rules.actions.triggers import PULL_REQUEST, TARGET
 from presubmit_guard.rules.model.outline import OutlinedJob
-from presubmit_guard.rules.model.run import as_listed
 from presubmit_guard.rules.model.standing import Outcome
 
 _ORDINARY_STARTS = [
@@ -67,15 +66,8 @@ def skipped_as_a_draft(runs: Sequence[JudgedRun]) -> set[str]:
         for skip in _skips([run for run in runs if run.event in lanes])
         if skip.owner.event != TARGET or any(job.may_fetch_the_head for job in skip.outlines)
         if any(job.follows_draft for each in _chain(skip) for job in each.outlines)
-        if _none_ran(runs, skip.name)
+        if _none_ran(runs, skip)
     }
-
-
-def left_for(unapproved: JudgedRun, runs: Sequence[JudgedRun]) -> list[str]:
-    """The jobs that this run could run once it is approved, and that its lane has not run."""
-    lane = [run for run in runs if run.event == unapproved.event]
-    jobs = (job for at, job in enumerate(unapproved.file.jobs) if at not in unapproved.cannot_run)
-    return [name for job in jobs if _none_ran(lane, name := as_listed(job.name))]
 
 
 def skipped_for_the_event(runs: Sequence[JudgedRun], earlier: Sequence[JudgedRun]) -> set[str]:
@@ -89,11 +81,11 @@ def skipped_for_the_event(runs: Sequence[JudgedRun], earlier: Sequence[JudgedRun
 
     def is_wanted(skip: Result) -> bool:
         before = (run for run in earlier if may_be_skipped_for_its_event(skip, run))
-        return any(_outcomes(run, skip.name) != {Outcome.SKIPPED} for run in before) or any(
-            _a_push_would_run(each) and _none_ran(own, each.name) for each in _chain(skip)
+        return any(_outcomes(run, skip) != {Outcome.SKIPPED} for run in before) or any(
+            _a_push_would_run(each) and _none_ran(own, each) for each in _chain(skip)
         )
 
-    return {skip.name for skip in _skips(own) if is_wanted(skip) and _none_ran(own, skip.name)}
+    return {skip.name for skip in _skips(own) if is_wanted(skip) and _none_ran(own, skip)}
 
 
 def _skips(runs: Sequence[JudgedRun]) -> list[Result]:
@@ -111,11 +103,11 @@ def _needed(result: Result) -> list[OutlinedJob]:
     return [result.owner.file.jobs[at] for at in result.needs]
 
 
-def _outcomes(run: JudgedRun, job: str) -> set[Outcome]:
-    return {each.outcome for each in run.results_like(job)}
+def _outcomes(run: JudgedRun, job: Result) -> set[Outcome]:
+    return {each.outcome for each in run.results_like(job.name)}
 
 
-def _none_ran(runs: Sequence[JudgedRun], job: str) -> bool:
+def _none_ran(runs: Sequence[JudgedRun], job: Result) -> bool:
     return all(_outcomes(run, job) <= {Outcome.SKIPPED, Outcome.OWED} for run in runs)
 
 

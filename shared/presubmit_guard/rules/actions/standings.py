@@ -104,7 +104,7 @@ class Standings:
         3. Each lane's latest echo, as a pass, since other runs have resolved what it stood for.
         """
         found = self._unresolved(results)
-        for each in results:
+        for each in results[::-1]:  # The newest run is the first to be given a retry.
             if each.outcome is Outcome.RUNNING:
                 found.append(self._standing_of(each))
             elif each.outcome is Outcome.ECHO:
@@ -177,15 +177,19 @@ class Standings:
             for own in self._unresolved([cause]):
                 status = own.status if summary.status.always_passes else summary.status
                 echo = replace(own, echoes=rule.name, status=status, note=Note(Why.ECHO, rule.name))
-                echo = replace(echo, tries=max(own.tries, self._tries(summary)))
+                if cause.attempt == summary.attempt:  # Not one that a partial re-run left out.
+                    echo = replace(echo, tries=max(own.tries, self._tries(summary)))
                 if rule.allow_failure:
                     yield replace(echo, outcome=Outcome.PASSED, status=Status.NEUTRAL)
                 elif self._has_entry(cause.name):  # Retry or excuse that job, not the summary.
                     causes = own.causes or {rule.name: own.url}
                     yield replace(echo, causes=causes, is_retryable=False, is_excusable=False)
                 elif cause.outcome is Outcome.OWED:
-                    # It has no log, so `retry_matching` reads the failures that blocked it.
-                    yield replace(echo, failures=failures_among(cause.blockers))
+                    # It has no log, so its retry goes by the failures that blocked it.
+                    failures = failures_among(cause.blockers)
+                    if failures and self._scope.may_retry(cause.owner.run):
+                        echo = replace(echo, is_retryable=True)
+                    yield replace(echo, failures=failures, uncleared=failures)
                 else:
                     yield replace(echo, is_excusable=own.is_excusable and not rule.never_quarantine)
 

@@ -67,7 +67,7 @@ def is_open(run: JudgedRun, counts: Callable[[str], bool]) -> bool:
         return True
     last_change = run.run.latest.started
     for each in run.results:
-        if counts(each.name) or any(job.calls_a_workflow for job in each.outlines):
+        if counts(each.name) or not all(job.is_listed_at_once for job in each.outlines):
             if not (each.listed and each.status.is_final):
                 return True
             last_change = max(last_change, each.listed.ended or 0)

@@ -9,7 +9,7 @@ from presubmit_guard.rules.model.job import Job, Override, Rerun
 from presubmit_guard.rules.model.note import Note, Why
 from presubmit_guard.rules.model.plan import JobRule
 from presubmit_guard.rules.model.progress import Excuse, JobProgress, JobState, Retries
-from presubmit_guard.rules.model.standing import Standing, Wait
+from presubmit_guard.rules.model.standing import Outcome, Standing, Wait
 from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.text import fingerprint, normal
 from presubmit_guard.rules.verdict.clocks import (
@@ -166,10 +166,9 @@ def _worst(
     new = weighed[0]
     if len(weighed) > 1:
         pairs = list(zip(weighed, standings, strict=True))
-        # A summary job may be retried for a failure. That also repeats what the failure left owed.
-        repeated = {each.run_id for state, each in pairs if state.awaits_rerun and not each.causes}
-        left = (pair for pair in pairs if not (pair[1].causes and pair[1].run_id in repeated))
-        new, deciding = max(left, key=_badness)
+        if any(each.awaits_rerun for each in weighed):
+            pairs = [each for each in pairs if not _may_be_paid_by_a_rerun(*each)]
+        new, deciding = max(pairs, key=_badness)
         passed_elsewhere = any(each.status.always_passes for each in standings)
         if new.state is JobState.FAILED and passed_elsewhere and not new.note:
             lane = deciding.lane.event if deciding.run_id else str(deciding.lane)
@@ -178,6 +177,11 @@ def _worst(
         reported = (each.key for each in standings if not (each.run_id or each is NOT_REPORTED))
         retries = replace(retries, known=tuple(reported))
     return replace(new, requested=old.requested, retries=retries, excuse=old.excuse)
+
+
+def _may_be_paid_by_a_rerun(job: JobProgress, standing: Standing) -> bool:
+    """It fails a summary job only because a job behind that is owed."""
+    return job.state.is_failure and bool(standing.echoes) and standing.outcome is Outcome.OWED
 
 
 def _weigh(

@@ -1,0 +1,66 @@
+"""Retries under a plan that names only a summary job."""
+
+import pytest
+
+from tests.github.shown import GREEN, RED, shown_soon
+from tests.support.github import HANGS, alls_green, plan, workflow
+
+pytestmark = pytest.mark.parametrize("backend", ["memory"])
+
+JOBS = {"build": {"timeout-minutes": 5}, "test": {"needs": "build"}}
+ON_LABELS_TOO = {"pull_request": {"types": ["opened", "synchronize", "labeled"]}}
+MATCHING = {"retry_matching": ["ECONNRESET"]}
+
+
+def opened(hub, jobs, rule=None, **more):
+    file = plan({"name": "ci / all", "max_attempts": 2} | (rule or {}), **more)
+    hub.configure(file, ci=workflow("ci", jobs, ON_LABELS_TOO, group="${{ github.ref }}"))
+    return hub.open_pull_request()
+
+
+def attempt(world, hub, run, **conclusions):
+    """Plays the run's latest attempt, and lets a retry be sent."""
+    for job, conclusion in conclusions.items():
+        run.finish(job, conclusion, log="Error: read ECONNRESET")
+    run.play()
+    world.tick(2.5)
+    hub.webhooks.flush()
+
+
+@pytest.mark.parametrize(
+    ("rule", "how"), [({}, "failure"), (MATCHING, "failure"), ({"retry_on": "infra"}, HANGS)]
+)
+@pytest.mark.parametrize("is_displaced", [False, True])
+def test_a_failure_that_kept_a_job_from_running_is_retried(world, hub, rule, how, is_displaced):
+    pull = opened(hub, JOBS | {"all": alls_green("build", "test")}, rule, retry_budget=1)
+    if is_displaced:
+        first = pull.run()
+        first.begin("build")
+        pull.label()
+        first.play()
+    attempt(world, hub, pull.run(), build=how)
+    attempt(world, hub, pull.run())
+    assert (shown_soon(world, hub), "failure" in hub.ever_shown()) == (GREEN, False)
+
+
+@pytest.mark.parametrize("rule", [{}, MATCHING])
+def test_so_is_one_that_the_summary_passed_over(world, hub, rule):
+    run = opened(hub, JOBS | {"all": alls_green("test", allowed_skips="test")}, rule).run()
+    attempt(world, hub, run, build="failure")
+    attempt(world, hub, run)
+    assert shown_soon(world, hub) == GREEN
+
+
+def test_the_attempts_are_spent_whichever_job_fails(world, hub):
+    run = opened(hub, JOBS | {"all": alls_green("build", "test")}).run()
+    attempt(world, hub, run, build="failure")
+    attempt(world, hub, run, build="success", test="failure")
+    assert (len(hub.reruns), shown_soon(world, hub)) == (1, RED)
+
+
+def test_jobs_that_are_repeated_one_at_a_time_each_get_their_retry(world, hub):
+    run = opened(hub, {"a": {}, "b": {}, "audit": {}, "all": alls_green("a", "b")}).run()
+    attempt(world, hub, run, a="failure", b="failure", audit="failure")
+    attempt(world, hub, run)
+    attempt(world, hub, run)
+    assert (hub.reruns, shown_soon(world, hub)) == (["job", "job"], GREEN)
