@@ -226,3 +226,21 @@ def test_and_for_the_legs_that_max_parallel_holds_back(world, hub):
     world.post("override-job", job_name="ci / test (linux)", reason="Stuck")
     world.tick(5)
     assert shown_soon(world, hub) == PENDING
+
+
+@IN_MEMORY
+def test_a_quarantine_that_has_ended_does_not_cover_a_slower_runs_failure(world, hub):
+    pull = opened(hub, ["test", "lint"], on={"pull_request": {"types": ["opened", "labeled"]}})
+    pull.run().play()
+    with hub.webhooks.lost():
+        pull.label("one")
+    slower = pull.run()
+    pull.label("two")
+    pull.run().finish("test", "failure")
+    quarantine(world, "ci / test")
+    world.settle()
+    world.post("release-job", sha=..., job_name="ci / test")
+    pull.run().play()
+    world.tick(2)
+    slower.play(test="failure")
+    assert shown_soon(world, hub) == RED

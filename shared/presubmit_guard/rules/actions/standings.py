@@ -131,7 +131,7 @@ class Standings:
         """
         latest = {}
         wrong = (each for each in results if each.outcome >= Outcome.OWED)
-        for each in sorted(wrong, key=lambda each: (each.date, each.status.is_failure)):
+        for each in sorted(wrong, key=_recency):
             if self._workflow.stands(each, self._rule_of(each.name).skip_clears):
                 may_be_skipped = each.outcome is Outcome.OWED and may_depend_on_the_event(each)
                 stands_alone = may_be_skipped or self._scope.has_had_two_bases
@@ -259,6 +259,12 @@ class Standings:
 
 def _lane(run: Run) -> Lane:
     return Lane(ACTIONS, run.path, run.event)
+
+
+def _recency(result: Result) -> tuple[int, tuple[int, int], bool]:
+    """A failure goes by its end, so that an excuse from before it is not taken to cover it."""
+    ended = result.listed.ended if result.listed and result.outcome is Outcome.FAILED else None
+    return ended or 0, result.date, result.status.is_failure
 
 
 def _url(result: Result) -> str | None:
