@@ -123,6 +123,19 @@ def test_the_pass_of_a_job_that_was_overridden_while_it_ran_wakes_the_guard(worl
     assert world.cost(lambda: run.finish(run.ready[-1]))["writes"] > 1
 
 
+def test_so_does_a_pass_behind_an_overridden_summary_that_has_ended(world, hub):
+    hub.configure(plan("ci / all"), ci=workflow("ci", {"a": {}, "all": alls_green("a")}))
+    run = hub.open_pull_request().run()
+    run.begin("a")
+    with hub.api.stale():
+        with hub.webhooks.lost():
+            run.finish("a")
+        run.finish("all")
+        world.post("override-job", job_name="ci / all", reason="known")
+        world.settle()
+    assert (stored(world).verdict, stored(world).following.deferral.attempts) == ("passed", ())
+
+
 def test_a_failure_reaches_the_guard_at_once(world, hub):
     run = started(hub, one_line_plan(fail_fast=True))
     run.finish(unwatched(world, run)[0], "failure")

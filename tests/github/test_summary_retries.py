@@ -3,7 +3,7 @@
 import pytest
 
 from tests.github.shown import GREEN, RED, shown_soon
-from tests.support.github import HANGS, alls_green, plan, workflow
+from tests.support.github import HANGS, NO_RUNNER, alls_green, plan, workflow
 
 pytestmark = pytest.mark.parametrize("backend", ["memory"])
 
@@ -64,3 +64,17 @@ def test_jobs_that_are_repeated_one_at_a_time_each_get_their_retry(world, hub):
     attempt(world, hub, run)
     attempt(world, hub, run)
     assert (hub.reruns, shown_soon(world, hub)) == (["job", "job"], GREEN)
+
+
+def test_a_lane_whose_attempts_are_spent_is_not_repeated_for_anothers_retry(world, hub):
+    jobs = {"test": {}, "all": alls_green("test")}
+    file = plan({"name": "ci / all", "max_attempts": 2})
+    hub.configure(file, ci=workflow("ci", jobs, ["push", "pull_request"]))
+    pull = hub.open_pull_request()
+    older, newer = sorted([pull.run(), pull.run(event="push")], key=lambda run: run.id)
+    older.play(test="failure")
+    for _ in range(2):
+        newer.play(test=NO_RUNNER)
+        world.tick(2.5)
+        hub.webhooks.flush()
+    assert (older.attempt, newer.attempt) == (2, 2)

@@ -81,6 +81,25 @@ def test_a_poll_that_is_refused_confirms_no_pass_for_two_minutes(world, hub, sta
     assert hub.state == ("in_progress" if catches_up else "success")
 
 
+def test_a_retarget_that_is_first_seen_as_the_pull_request_closes_is_not_forgotten(world, hub):
+    hub.configure(one_line_plan(), ci=CI)
+    hub.configure(branch="old")
+    pull = hub.open_pull_request(base="old")
+    pull.run().play()
+    world.tick(3)
+    before = hub.site.records.copy()
+    with hub.webhooks.lost():
+        pull.retarget("main")
+    pull.close()
+    hub.actions.disable("ci")
+    with hub.webhooks.held():
+        pull.reopen()
+        hub.api.freeze()
+        hub.api.snapshot.pull_events = before.pull_events
+    hub.api.thaw()
+    assert shown_soon(world, hub) == PENDING
+
+
 def test_a_retarget_just_before_the_first_look_is_found_once_the_api_shows_it(world, hub):
     hub.configure(one_line_plan(), ci=CI)
     hub.configure(branch="old")

@@ -27,7 +27,8 @@ def deferral(guard: PresubmitGuard, facts: Facts) -> Deferral:
     watched: list[tuple[int, str]] = []
     for stage, progress in guard.each_stage():
         required = [(rule, job) for rule, job in progress.each_job(stage) if not rule.allow_failure]
-        if any(job.is_excused and not job.status.is_final for _, job in required):
+        excused = (rule for rule, job in required if job.is_excused)
+        if not all(each.is_final for rule in excused for each in facts.standings(rule)):
             return NO_DEFERRAL  # Its result may end the excuse, while it is awaited in another run.
         if any(job.state is JobState.AWAITED for _, job in required):
             if not (rule := _job_to_watch(required, facts)):

@@ -80,7 +80,8 @@ def runs_to_repeat(guard: PresubmitGuard, facts: Facts) -> dict[int, Repeat]:
         record = facts.job(rule.name) if job.awaits_rerun else None
         for each in facts.standings(rule) if job.awaits_rerun else ():
             is_requested = rerun_asked_for(record, each) is not None
-            is_due = is_requested or (each.is_retryable and not is_excused(each, job.excuse))
+            has_a_try = each.is_retryable and each.tries < rule.max_attempts
+            is_due = is_requested or (has_a_try and not is_excused(each, job.excuse))
             needs_no_rerun = each.passes(rule.allow_skip) or override_of_standing(record, each)
             if each.run_id and each.is_final and is_due and not needs_no_rerun:
                 blank = Repeat(facts.judged[each.run_id], set(), set())
