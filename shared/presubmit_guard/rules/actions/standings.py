@@ -263,8 +263,9 @@ def _lane(run: Run) -> Lane:
 
 def _recency(result: Result) -> tuple[int, tuple[int, int], bool]:
     """A failure goes by its end, so that an excuse from before it is not taken to cover it."""
-    ended = result.listed.ended if result.listed and result.outcome is Outcome.FAILED else None
-    return ended or 0, result.date, result.status.is_failure
+    twins = result.owner.by_name[result.name] if result.outcome is Outcome.FAILED else ()
+    ended = max((each.listed.ended or 0 for each in twins if each.listed), default=0)
+    return ended, result.date, result.status.is_failure
 
 
 def _url(result: Result) -> str | None:
