@@ -119,8 +119,8 @@ class Proposals:
             has_changed = (
                 notice.live if notice else old and each.live and each.updated > old.updated
             )
-            has_changed = has_changed or (old and each.closed and old.base != each.base)
-            needs_its_times = is_to_plan or has_changed or (old and old.unconfirmed_until)
+            is_unsure = old and (old.unconfirmed_until or (each.closed and old.base != each.base))
+            needs_its_times = is_to_plan or has_changed or is_unsure
             if each.pr and each.pr in survey.pulls and needs_its_times:
                 each = lag.dated(each, survey.events(each.pr), old, notice)
             if is_to_plan:
