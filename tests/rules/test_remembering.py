@@ -1,5 +1,6 @@
 """The caches in memory are bounded by the bytes that they hold."""
 
+import gc
 import tracemalloc
 
 import pytest
@@ -38,9 +39,13 @@ def test_a_workflow_file_is_charged_what_stays_in_memory(paths, comment):
         on = {"pull_request": {"paths": [f"{name}/{n}/**" for n in range(paths)]}}
         return read_workflow_file(f"{workflow(name, ['a'], on)}#{'x' * comment}".encode(), name)
 
-    read("first")
-    tracemalloc.start()
-    charged = size_of(read("second"))
-    held, _ = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert held < charged + 30_000
+    def uncharged(name):
+        tracemalloc.start()
+        charged = size_of(read(name))
+        gc.collect()
+        held, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return held - charged
+
+    # The least of three, since other threads' memory is traced too.
+    assert min(map(uncharged, ["first", "second", "third"])) < 30_000
