@@ -7,7 +7,7 @@ RUNTIME := .tools/runtime/.installed
 
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/redis/bin:$(PATH)
 
-.PHONY: demo serve test lint test-browser simulate chaos bench lock clean
+.PHONY: demo serve install test lint test-browser simulate chaos bench lock clean
 
 demo: $(VENV) $(REDIS)
 	$(BIN)/presubmit-guard demo $(ARGS)
@@ -15,7 +15,9 @@ demo: $(VENV) $(REDIS)
 serve: $(VENV) $(REDIS)
 	$(BIN)/presubmit-guard serve $(ARGS)
 
-test: lint $(REDIS) $(TERRAFORM) $(RUNTIME)
+install: $(VENV) $(REDIS) $(TERRAFORM) $(RUNTIME)
+
+test: lint install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import uuid
@@ -45,6 +46,10 @@ def pytest_collection_modifyitems(items):
         return "uncached" in values and (is_real or "backwards" in values)
 
     items[:] = [each for each in items if not is_needless(each)]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection would walk all the tests and libraries again.
 
 
 @pytest.fixture(autouse=True)

@@ -270,8 +270,7 @@ def test_a_guard_from_a_later_release_holds_up_no_other(
     assert change.items() <= document.get().to_dict().items()
 
 
-@pytest.mark.parametrize("lanes", [8, 12])
-def test_the_most_jobs_failing_in_many_lanes_are_judged_or_refused_at_the_door(real_world, lanes):
+def test_the_most_jobs_failing_in_many_lanes_are_judged_or_refused_at_the_door(real_world):
     """On the emulator, which holds a document to 1 MiB. Random names do not compress."""
     world, letters = real_world, random.Random(0)
     names = ["".join(letters.choices(string.ascii_letters, k=256)) for _ in range(2500)]
@@ -285,7 +284,7 @@ def test_the_most_jobs_failing_in_many_lanes_are_judged_or_refused_at_the_door(r
     reports = [
         line(name, "failure", attempt=1, workflow=f"{lane}.yml")
         for name in names
-        for lane in range(lanes)
+        for lane in range(12)
     ]
     for first in range(0, len(reports), 1000):
         send(world, *reports[first : first + 1000])

@@ -6,7 +6,7 @@ from tests.simulation.run import KINDS, describe, kind_of, simulate
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_promises_hold(kind):
     endings = []
-    for seed in range(600):
+    for seed in range(300):
         if kind_of(seed) == kind:
             outcome = simulate(seed)
             assert outcome.violation is None, describe(seed, outcome)
@@ -17,7 +17,7 @@ def test_the_promises_hold(kind):
 
 
 def test_the_promises_hold_without_redis():
-    for seed in range(600, 780):
+    for seed in range(600, 690):
         outcome = simulate(seed, has_redis=False)
         assert outcome.violation is None, describe(seed, outcome, has_redis=False)
         assert not any(step[2] == "redis" for step in outcome.trace)

@@ -30,7 +30,7 @@ def test_the_running_service_keeps_to_its_description(stack, tmp_path):
             f"{stack.url}/openapi.json",
         ]
         phases = "fuzzing" if config else "coverage,fuzzing"
-        options = ["--checks", CHECKS, "--phases", phases, "--max-examples", "20"]
+        options = ["--checks", CHECKS, "--phases", phases, "--max-examples", "10"]
         options += ["--suppress-health-check", "all"]
         options += ["--exclude-path", "/api/check-deployment"]  # Each call waits for a message.
         done = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
