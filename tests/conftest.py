@@ -49,7 +49,8 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
-    gc.freeze()  # Or every full collection would walk all the tests and libraries again.
+    """Spares the garbage collector from scanning the loaded tests and libraries again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -39,7 +39,7 @@ def test_a_workflow_file_is_charged_what_stays_in_memory(paths, comment):
         on = {"pull_request": {"paths": [f"{name}/{n}/**" for n in range(paths)]}}
         return read_workflow_file(f"{workflow(name, ['a'], on)}#{'x' * comment}".encode(), name)
 
-    def uncharged(name):
+    def bytes_held_but_not_charged(name):
         tracemalloc.start()
         charged = size_of(read(name))
         gc.collect()
@@ -47,5 +47,5 @@ def test_a_workflow_file_is_charged_what_stays_in_memory(paths, comment):
         tracemalloc.stop()
         return held - charged
 
-    # The least of three, since other threads' memory is traced too.
-    assert min(map(uncharged, ["first", "second", "third"])) < 30_000
+    # The lowest of three readings, since tracemalloc also counts what other threads allocate.
+    assert min(map(bytes_held_but_not_charged, ["first", "second", "third"])) < 30_000
