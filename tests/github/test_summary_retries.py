@@ -78,3 +78,32 @@ def test_a_lane_whose_attempts_are_spent_is_not_repeated_for_anothers_retry(worl
         world.tick(2.5)
         hub.webhooks.flush()
     assert (older.attempt, newer.attempt) == (2, 2)
+
+
+def test_nor_is_one_for_which_the_budget_had_nothing_left(world, hub):
+    jobs = {"test": {}, "all": alls_green("test")}
+    file = plan({"name": "ci / all", "max_attempts": 2}, retry_budget=1)
+    ci = workflow("ci", jobs, ["push", "pull_request"], group="${{ github.ref }}")
+    hub.configure(file, ci=ci)
+    pull = hub.open_pull_request()
+    older, newer = sorted([pull.run(), pull.run(event="push")], key=lambda run: run.id)
+    older.play(test=NO_RUNNER)
+    newer.play(test=NO_RUNNER)
+    world.tick(2.5)
+    hub.webhooks.flush()
+    assert (older.attempt, newer.attempt) == (2, 1)
+
+
+def test_a_retry_begins_with_the_displaced_job_that_the_owed_one_needs(world, hub):
+    jobs = {
+        "decide": {"outputs": {"go": "${{ github.event.action != 'labeled' }}"}},
+        "test": {"needs": "decide", "if": "needs.decide.outputs.go == 'true'"},
+        "all": alls_green("decide", "test", allowed_skips="test") | {"if": "!cancelled()"},
+    }
+    pull = opened(hub, jobs)
+    first = pull.run()
+    first.begin("decide")
+    pull.label()
+    attempt(world, hub, pull.run())  # It pays for `decide`, and skips `test`.
+    attempt(world, hub, first)
+    assert (hub.reruns, shown_soon(world, hub)) == (["failed"], GREEN)

@@ -166,6 +166,7 @@ class Doubts:
         )
         others = [each for each in self._case.runs if each is not run and each.path == run.path]
         may_be_either = may_be_either and all(each.tree != run.tree for each in others)
+        may_be_either = may_be_either and not self._was_followed_by_another_bases(run)
         # A draft's run may test less, and a re-run of it is still told that this is a draft.
         for other in (each for each in others if _is_a_drafts(run) or not _is_a_drafts(each)):
             turns = [other.listed.get(leg) for leg in _legs(other, _id_in_file(node.key))]
@@ -179,6 +180,11 @@ class Doubts:
                 if other.created > run.began and reads.isdisjoint(differ):
                     return True
         return False
+
+    def _was_followed_by_another_bases(self, run):
+        """That re-run displaced it, and not the push's copy."""
+        lane = (r for r in self._truth.runs[self._sha] if r.path == run.path and r.tree.base)
+        return run.tree.base and any(r.tree != run.tree and r.began > run.began for r in lane)
 
 
 def _id_in_file(key):

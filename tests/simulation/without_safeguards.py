@@ -13,7 +13,7 @@ from presubmit_guard.integrations.github.app import GitHubApp
 from presubmit_guard.local.memory import MemoryStore
 from presubmit_guard.rules.model.deferral import Deferral
 from presubmit_guard.rules.model.guard import PresubmitGuard
-from presubmit_guard.rules.verdict import one_job, stages
+from presubmit_guard.rules.verdict import one_job, retries, stages
 from presubmit_guard.rules.verdict.discovered import Discovered
 from presubmit_guard.rules.verdict.excuses import is_about
 from presubmit_guard.rules.verdict.quarantine import Quarantines
@@ -107,11 +107,11 @@ def without_the_retry_budget(patch):
 
 
 def with_retry_on_ignored(patch):
-    deserves = one_job.deserves_retry
+    has_a_retry = retries.has_a_retry
     patch.setattr(
-        one_job,
-        "deserves_retry",
-        lambda rule, *more: deserves(replace(rule, retry_on="any"), *more),
+        retries,
+        "has_a_retry",
+        lambda rule, *more: has_a_retry(replace(rule, retry_on="any"), *more),
     )
 
 

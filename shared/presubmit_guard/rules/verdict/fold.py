@@ -166,7 +166,6 @@ def _judged(
         judged,
         stages=_within_text_limit(stages),
         causes=causes(judged, facts),
-        retried=tuple(context.budget.granted),
         failed_outside=tuple(
             cut(name, limits.NAME_BYTES) for name in facts.failed_outside()[:_FAILED_OUTSIDE]
         ),

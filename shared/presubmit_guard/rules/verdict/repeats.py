@@ -1,6 +1,6 @@
 """What GitHub must be asked for: which runs to repeat and how, and which to cancel."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -10,13 +10,14 @@ from presubmit_guard.rules.actions.one_run import JudgedRun, Result
 from presubmit_guard.rules.actions.scope import Scope
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.job import ACTIONS
+from presubmit_guard.rules.model.note import Why
 from presubmit_guard.rules.model.proposal import MERGE_GROUP
 from presubmit_guard.rules.model.run import Phase, Run
 from presubmit_guard.rules.model.standing import Outcome, Wait
 from presubmit_guard.rules.model.status import Status
 from presubmit_guard.rules.verdict.excuses import is_excused, override_of_standing
 from presubmit_guard.rules.verdict.facts import Facts
-from presubmit_guard.rules.verdict.retries import counted, rerun_asked_for
+from presubmit_guard.rules.verdict.retries import Budget, counted, is_retried, rerun_asked_for
 
 NO_RUN_TO_REPEAT = "its workflow never started, so there is no run to repeat: push, or override it"
 _AFTER_CANCELLATION_MS = 60_000
@@ -52,21 +53,24 @@ class Repeat(Struct):
         """The smallest GitHub re-run that covers these jobs and those they kept from running: one
         job's id, "failed" or "all". GitHub also repeats whatever needs those."""
         results = self.judged.results
-        wanted = [e for e in results if e.name in self.names_in_run and e.outcome != Outcome.PASSED]
+        wanted = {e for e in results if e.name in self.names_in_run and e.outcome != Outcome.PASSED}
+        # Without the displaced jobs that they need, GitHub would only skip them.
+        wanted |= {e for job in wanted for e in job.blockers if e.why is Why.DISPLACED and e.listed}
         red = [e for e in results if e.listed and e.status.went_wrong and e.outcome >= Outcome.OWED]
-        others = [each for each in red if each.name not in self.names_in_run]
+        others = [each for each in red if each not in wanted]
         consequences = [e for e in others if e.outcome is Outcome.OWED and _follows(e, wanted)]
-        if len(wanted) == 1 and wanted[0].listed and not (consequences or _was_blocked(wanted[0])):
-            return wanted[0].listed.id
+        only = next(iter(wanted)) if len(wanted) == 1 else None
+        if only and only.listed and not (consequences or _was_blocked(only)):
+            return only.listed.id
         if len(consequences) < len(others) and not self.is_requested:
             # "failed" would also repeat jobs that have no retry due, perhaps a deployment.
-            for each in red:
-                if each.listed and each.name in self.names_in_run:
+            for each in sorted(red, key=_was_blocked):
+                if each.listed and each in wanted:
                     return each.listed.id
         return "failed" if red else "all"
 
 
-def _follows(owed: Result, causes: Sequence[Result]) -> bool:
+def _follows(owed: Result, causes: Collection[Result]) -> bool:
     return any(each in causes for each in owed.blockers)
 
 
@@ -76,11 +80,12 @@ def _was_blocked(job: Result) -> bool:
 
 def runs_to_repeat(guard: PresubmitGuard, facts: Facts) -> dict[int, Repeat]:
     repeats: dict[int, Repeat] = {}
+    budget = Budget(guard.plan.retry_budget, guard.retried)
     for rule, job in guard.each_job() if facts.runs else ():
         record = facts.job(rule.name) if job.awaits_rerun else None
         for each in facts.standings(rule) if job.awaits_rerun else ():
             is_requested = rerun_asked_for(record, each) is not None
-            has_a_try = each.is_retryable and each.tries < rule.max_attempts
+            has_a_try = is_retried(rule, each, job.retries, budget)
             is_due = is_requested or (has_a_try and not is_excused(each, job.excuse))
             needs_no_rerun = each.passes(rule.allow_skip) or override_of_standing(record, each)
             if each.run_id and each.is_final and is_due and not needs_no_rerun:

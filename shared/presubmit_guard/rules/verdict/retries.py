@@ -25,12 +25,12 @@ class Budget:
         self.granted = dict.fromkeys(granted)
 
     def grants(self, name: str, after: object) -> bool:
-        if self._size is None:
-            return True
-        retry = fingerprint(normal(name), after)
-        if len(self.granted) < self._size:
-            self.granted[retry] = None
-        return retry in self.granted
+        if self._size is not None and len(self.granted) < self._size:
+            self.granted[fingerprint(normal(name), after)] = None
+        return self.has_granted(name, after)
+
+    def has_granted(self, name: str, after: object) -> bool:
+        return self._size is None or fingerprint(normal(name), after) in self.granted
 
 
 def rerun_asked_for(job: Job | None, standing: Standing) -> Rerun | None:
@@ -58,6 +58,15 @@ def was_retried_after_timeout(standing: Standing, number: int, retries: Retries)
     """It timed out, and its retry has been granted. An Actions job is retried only once it ends."""
     can_repeat = standing.is_retryable and (standing.is_final or not standing.run_id)
     return can_repeat and number <= retries.lapsed
+
+
+def is_retried(rule: JobRule, standing: Standing, retries: Retries, budget: Budget) -> bool:
+    """Whether the fold has granted this very attempt a retry. Another lane's may have none."""
+    number = attempt_number(standing, retries)
+    is_paid_for = budget.has_granted(rule.name, standing.key)
+    return was_retried_after_timeout(standing, number, retries) or (
+        deserves_retry(rule, standing, number) and is_paid_for
+    )
 
 
 def counted(standings: Sequence[Standing], retries: Retries) -> Sequence[Standing]:

@@ -99,7 +99,8 @@ def _advanced(
     verdict = Verdict.PENDING if StageState.RUNNING in states else Verdict.PASSED
     if not can_be_judged or StageState.FAILED in states:
         verdict = Verdict.FAILED
-    return replace(guard, stages=tuple(stages), verdict=verdict)
+    retried = tuple(context.budget.granted)
+    return replace(guard, stages=tuple(stages), verdict=verdict, retried=retried)
 
 
 def _awaiting_its_list(stage: Stage, old: StageProgress, context: FoldContext) -> StageProgress:
