@@ -84,6 +84,8 @@ _NOTES = {
     Why.NOT_TESTED: "is needed, and none runs for this commit, so it is not tested: add a trigger, "
     "or override this",
     Why.POSSIBLE: "may start",
+    Why.RAN_AS_DRAFT: "must run again, as it has run only for the draft: close and reopen the pull "
+    "request, or push",
     Why.RETARGETED: "never started, as the pull request was retargeted: close and reopen it",
     Why.SKIP_CI: "never started, as the commit says [skip ci]: push one that does not",
     Why.SKIPPED_AS_DRAFT: "must really run, as the draft skipped every job: push again, or add "

@@ -81,9 +81,9 @@ class PullRequest:
         self._changed("converted_to_draft", "convert_to_draft")
 
     @step
-    def mark_ready(self):
+    def mark_ready(self, quiet=False):
         self.is_draft = False
-        self._changed("ready_for_review", "ready_for_review")
+        self._changed("ready_for_review", "ready_for_review", quiet)
 
     @step
     def close(self):

@@ -100,8 +100,8 @@ def untested(
     """A pending standing for the entry "any workflow", which keeps a commit from passing when
     nothing has tested it. Otherwise None."""
     waiting = partial(awaited, Lane(ACTIONS))
-    tests = [e for e in runs if e.event != TARGET and not e.run.path.startswith(CODE_SCANNING)]
-    on_target = [each for each in runs if each.event == TARGET and _fetches_the_head(each)]
+    tests = [each for each in runs if each.event != TARGET and is_a_test(each)]
+    on_target = [each for each in runs if each.event == TARGET and is_a_test(each)]
     tests = tests or [e for e in on_target if not pull or e.run.created >= pull.based_at]
     if not tests:
         is_awaited = any(each.likelihood > Likelihood.POSSIBLE for each in discovery.expectations)
@@ -124,9 +124,11 @@ def untested(
     return None
 
 
-def _fetches_the_head(run: JudgedRun) -> bool:
+def is_a_test(run: JudgedRun) -> bool:
     """On `pull_request_target` most workflows are bots. A test has to ask for the head's code."""
-    file = run.file if run.file.jobs else run.run.outline  # The head's is the next best.
+    if run.event != TARGET:
+        return not run.run.path.startswith(CODE_SCANNING)
+    file = run.likely_file
     if run.run.latest.phase < Phase.SEALED:
         return any(job.may_fetch_the_head for job in file.jobs)
     places, unskipped = Places(file), (e for e in run.results if e.outcome is not Outcome.SKIPPED)

@@ -5,7 +5,7 @@ from functools import cached_property, partial, reduce
 
 from msgspec.structs import replace
 
-from presubmit_guard.rules.actions.awaited import Started, is_optional
+from presubmit_guard.rules.actions.awaited import Started, is_a_test, is_optional
 from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun
 from presubmit_guard.rules.actions.scope import Scope
 from presubmit_guard.rules.actions.skips import (
@@ -52,7 +52,7 @@ class FileOnCommit:
             lacks_a_run_for_a_base=scope.lacks_a_run_for_a_base(self.path, approved, unapproved),
         )
         expected = [
-            (each, guard.pull(discovery.pr))
+            each
             for discovery in self.discoveries
             for each in discovery.expectations
             if each.path == self.path and each.likelihood > Likelihood.POSSIBLE
@@ -78,12 +78,15 @@ class FileOnCommit:
         before = () if has_a_fresh_run else self.started.for_earlier_bases
         held = (run for run in unapproved if self.runs and run.id < self.runs[0].run.id)
         self._earlier = [judged(run) for run in (*before, *held)]
-        if any(each.restarted_by for each, _ in expected):
+        if any(each.restarted_by for each in expected):
             # It failed before the last push. A run that an unrelated label started is no new try.
             tried = [each.run for each in self.runs if not has_skipped_everything(each)]
             self.started = replace(self.started, counting=tried)
-        ready_at = max((p.ready_at for each, p in expected if p and each.on_ready), default=0)
-        self._workflow = Workflow(self.runs, scope.has_had_two_bases, ready_at)
+        self._restarted_when_ready = [e for e in self.runs if e.event in e.likely_file.when_ready]
+        # With two bases, the pull request that was marked ready may not start this workflow.
+        is_restarted = self._restarted_when_ready and not scope.has_had_two_bases
+        self._ready_at = scope.ready_at if is_restarted else 0
+        self._workflow = Workflow(self.runs, scope.has_had_two_bases, self._ready_at)
         self.standings = Standings(self._workflow, self.rule_of, self.has_entry, scope, overridden)
         self._is_a_draft = any(each.live and each.draft for each in guard.proposals)
 
@@ -106,7 +109,7 @@ class FileOnCommit:
 
     def of_workflow(self) -> list[Standing]:
         needed = (s for job, s in self._untested.items() if not self.rule_of(job).allow_failure)
-        return self.standings.of_workflow() + [*needed][:1]
+        return self.standings.of_workflow() + [*needed, *self._run_since_ready()][:1]
 
     def of_named(self, job: str) -> list[Standing]:
         found = self.standings.of_named(job, len(self.named[job]))
@@ -122,7 +125,16 @@ class FileOnCommit:
         if not found and self.started.unapproved:
             lane = Lane(ACTIONS, self.path, self.started.unapproved[0].event)
             return [awaited(lane, Wait.PERSON, Note(Why.APPROVAL))]
-        return found
+        return [*found, *self._run_since_ready()] if found else []
+
+    def _run_since_ready(self) -> list[Standing]:
+        """A draft's run may test less. So if being marked ready starts this workflow, that run is
+        awaited. The list is empty once it has begun."""
+        runs = self._restarted_when_ready
+        if self._is_a_draft or any(each.run.created >= self._ready_at for each in runs):
+            return []
+        needed = self.started.awaiting(self.path, Wait.RESTART, Why.RAN_AS_DRAFT)
+        return [needed] if any(map(is_a_test, runs)) else []
 
     def _names_behind(self, job: str) -> Iterator[str]:
         """How the runs list a named job and, if it is a summary, the required jobs it needs."""

@@ -151,6 +151,11 @@ class JudgedRun:
     def really_ran(self) -> bool:
         return any(each.really_ran for each in self.results)
 
+    @property
+    def likely_file(self) -> Outline:
+        """If the file that GitHub used cannot be told, the head's is the next best."""
+        return self.file if self.file.jobs else self.run.outline
+
     def _as_listed(self, name: str, listed: RunExecution) -> Result:
         job = Result(self, name, listed.status, places=self.places.of(name), listed=listed)
         if self.run.latest.phase is Phase.SEALED and not job.status.is_final:

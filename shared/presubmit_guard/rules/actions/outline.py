@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from presubmit_guard.errors import BadInput
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.actions.expressions import Context, evaluate
-from presubmit_guard.rules.actions.triggers import Triggers
+from presubmit_guard.rules.actions.triggers import READY, Triggers
 from presubmit_guard.rules.model.outline import Outline, OutlinedJob
 from presubmit_guard.rules.text import normal
 
@@ -70,8 +70,9 @@ def outline(
     `needs` form a cycle, gives an outline with no jobs."""
     written, direct = list(jobs.values()), _direct_needs(jobs)
     only_when_closed = tuple(event for event, each in on.items() if each.types == ("closed",))
+    when_ready = tuple(event for event, each in on.items() if READY in (each.types or ()))
     if len(jobs) > limits.JOBS_IN_WORKFLOW or (needs := all_needs(direct)) is None:
-        return Outline(only_when_closed=only_when_closed)
+        return Outline(only_when_closed=only_when_closed, when_ready=when_ready)
     bodies = [_text((job.steps, job.outputs, job.env, job.inputs)) for job in written]
 
     def reading(pattern: re.Pattern[str]) -> set[int]:
@@ -88,6 +89,7 @@ def outline(
         outlined if len(msgpack.encode(outlined)) <= limits.OUTLINE_BYTES else (),
         may_displace=has_concurrency or any(job.uses for job in written),
         only_when_closed=only_when_closed,
+        when_ready=when_ready,
     )
 
 

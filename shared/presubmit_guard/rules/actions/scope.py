@@ -48,6 +48,7 @@ class Scope:
         self.heads_started_afresh = {
             p.head for p in self._pulls if max(p.opened, p.restarted_at) >= self._since
         }
+        self.ready_at = max((each.ready_at for each in self._pulls), default=0)
         self.has_had_two_bases = any(
             one.base != other.base and one.since < other.until and other.since < one.until
             for one, other in combinations(self._periods, 2)

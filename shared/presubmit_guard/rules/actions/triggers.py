@@ -16,7 +16,7 @@ from presubmit_guard.rules.patterns import Names, github_filter
 PULL_REQUEST = "pull_request"
 TARGET = "pull_request_target"
 _NEW_HEAD = ("opened", "synchronize")  # Each commit becomes a pull request's head by one of these.
-_READY = "ready_for_review"
+READY = "ready_for_review"
 
 
 class Trigger(Struct, frozen=True, rename="kebab"):
@@ -121,7 +121,7 @@ def _of_pull_request(event: str, trigger: Trigger, change: Change) -> Forecast:
     types = trigger.types or (*_NEW_HEAD, "reopened")
     for_new_heads = sum(each in types for each in _NEW_HEAD)
     is_certain = change.action in types or for_new_heads == len(_NEW_HEAD)
-    is_certain |= _READY in types and change.is_draft
+    is_certain |= READY in types and change.is_draft
     if not is_certain and (change.action in _NEW_HEAD or not for_new_heads):
         return Forecast(Likelihood.NEITHER, f"{event}: it runs only when {', '.join(types)}")
 
@@ -137,8 +137,8 @@ def _of_pull_request(event: str, trigger: Trigger, change: Change) -> Forecast:
             Likelihood.POSSIBLE, f"{event}: it runs only when {', '.join(types)}", event
         )
     is_again = change.action in types and change.action not in _NEW_HEAD
-    just_started = is_again or (_READY in types and change.is_draft)
-    return Forecast(likelihood, f"{event}: {why}", event, _READY in types, just_started)
+    just_started = is_again or (READY in types and change.is_draft)
+    return Forecast(likelihood, f"{event}: {why}", event, READY in types, just_started)
 
 
 def _of_push(trigger: Trigger, change: Change) -> Forecast:

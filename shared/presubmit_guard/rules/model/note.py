@@ -45,6 +45,7 @@ class Why(StrEnum):
     NOT_STARTED = "not started"
     NOT_TESTED = "not tested"
     POSSIBLE = "possible"
+    RAN_AS_DRAFT = "ran as draft"
     RETARGETED = "retargeted"
     SKIP_CI = "skip ci"
     SKIPPED_AS_DRAFT = "skipped as draft"
