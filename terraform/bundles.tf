@@ -6,19 +6,25 @@ locals {
     for path in fileset("${local.repository}/shared", "presubmit_guard/**") :
     path if !can(regex("^presubmit_guard/(cli|local)/|/__pycache__/|/\\.", path))
   ]
+  bundled_files = merge(
+    { "requirements.txt" = "requirements.txt" },
+    { for name in toset(values(local.entry_points)) : "${name}/main.py" => "functions/${name}/main.py" },
+    { for path in local.package_files : path => "shared/${path}" },
+  )
 }
 
+# The functions share one bundle, because each archive adds many seconds to every plan.
 data "archive_file" "bundle" {
-  for_each = toset(["api", "guard_update"])
-
   type        = "zip"
-  output_path = "${path.root}/.terraform/bundles/${var.name}-${each.key}.zip"
+  output_path = "${path.root}/.terraform/bundles/${var.name}.zip"
+
+  source {
+    filename = "main.py"
+    content  = join("", [for name in toset(values(local.entry_points)) : "from ${name}.main import ${name}\n"])
+  }
 
   dynamic "source" {
-    for_each = merge(
-      { "main.py" = "functions/${each.key}/main.py", "requirements.txt" = "requirements.txt" },
-      { for path in local.package_files : path => "shared/${path}" },
-    )
+    for_each = local.bundled_files
     content {
       filename = source.key
       content  = file("${local.repository}/${source.value}")
@@ -42,11 +48,9 @@ resource "google_storage_bucket" "bundles" {
   force_destroy               = true
 }
 
-# Named by content, so that a function is deployed again exactly when its code has changed.
+# Named by content, so that the functions are deployed again exactly when their code has changed.
 resource "google_storage_bucket_object" "bundle" {
-  for_each = data.archive_file.bundle
-
   bucket = google_storage_bucket.bundles.name
-  name   = "${each.key}-${each.value.output_sha256}.zip"
-  source = each.value.output_path
+  name   = "${data.archive_file.bundle.output_sha256}.zip"
+  source = data.archive_file.bundle.output_path
 }

@@ -74,7 +74,7 @@ resource "google_cloudfunctions2_function" "this" {
     source {
       storage_source {
         bucket = google_storage_bucket.bundles.name
-        object = google_storage_bucket_object.bundle[local.entry_points[each.key]].name
+        object = google_storage_bucket_object.bundle.name
       }
     }
   }
