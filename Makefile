@@ -53,10 +53,11 @@ $(VENV): pyproject.toml requirements.txt
 	$(BIN)/pip install --quiet -e '.[dev]'
 	touch $@
 
-# All that a deployed function has. The tests run Terraform's bundles in it.
-$(RUNTIME): requirements.txt
-	$(PYTHON) -m venv --clear $(@D)
-	$(@D)/bin/pip install --quiet --no-deps -r requirements.txt
+# All that a deployed function has, on its version of Python. The tests run Terraform's bundle in it.
+$(RUNTIME): requirements.txt | $(VENV)
+	rm -rf $(@D)
+	$(BIN)/python scripts/install_tools.py $(@D) python=3.13 pip
+	$(@D)/bin/pip install --quiet --root-user-action=ignore --no-deps -r requirements.txt
 	touch $@
 
 # 7.2 is the version that Memorystore runs.

@@ -1,4 +1,4 @@
-"""Terraform's own zips, run with Terraform's own variables on nothing but their requirements."""
+"""Terraform's own zip, run with Terraform's own variables on nothing but its requirements."""
 
 import base64
 import json
@@ -123,6 +123,9 @@ def start_function(name, state, module, emulators, folder):
         for path, content in package_files(module.path.parent / "shared").items()
         if not path.startswith(("cli/", "local/"))
     }
+
+    version = build["runtime"].replace("python3", "python3.")
+    assert (RUNTIME / "bin" / version).exists(), "the Makefile installs another Python"
 
     versions = state["google_secret_manager_secret_version"]
     secrets = {
