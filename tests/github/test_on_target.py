@@ -3,7 +3,7 @@
 import pytest
 
 from tests.github.shown import GREEN, PENDING, RED, shown
-from tests.support.github import call, one_line_plan, workflow
+from tests.support.github import call, one_line_plan, plan, workflow
 
 pytestmark = pytest.mark.parametrize("backend", ["memory"])
 
@@ -107,8 +107,9 @@ def test_a_draft_that_nothing_has_tested_waits_to_be_ready(world, hub):
     assert shown(world, hub) == GREEN
 
 
-def test_the_only_test_must_run_again_after_a_retarget(world, hub):
-    hub.configure(one_line_plan(), ci=workflow("ci", {"test": TEST}, TARGET))
+@pytest.mark.parametrize("file", [one_line_plan(), plan("ci / test")], ids=["all", "named"])
+def test_the_only_test_must_run_again_after_a_retarget(world, hub, file):
+    hub.configure(file, ci=workflow("ci", {"test": TEST}, TARGET))
     hub.push("old", quiet=True)
     pull = hub.open_pull_request(base="old")
     pull.run("ci", TARGET).play()
@@ -120,3 +121,17 @@ def test_the_only_test_must_run_again_after_a_retarget(world, hub):
     pull.reopen()
     pull.run("ci", TARGET).play()
     assert shown(world, hub) == GREEN
+
+
+@TEST_OR_BOT
+def test_a_test_is_owed_by_a_run_that_a_label_displaced_at_once(world, hub, job):
+    """As after `gh pr create --label`."""
+    jobs = {"a": job | {"if": "github.event.action != 'labeled'"}}
+    ci = workflow("ci", jobs, {TARGET: {"types": ["opened", "labeled"]}}, group="a group")
+    hub.configure(one_line_plan(), ci=ci, lint=workflow("lint", ["b"]))
+    pull = hub.open_pull_request()
+    pull.label()
+    pull.run("ci", TARGET).play()
+    pull.run("lint").play()
+    world.tick(11)
+    assert shown(world, hub) == (RED if job is TEST else GREEN)

@@ -12,6 +12,9 @@ HEAD = {"uses": "actions/checkout@v5", "with": {"ref": "${{ github.event.pull_re
 LIGHTER_FOR_A_DRAFT = {
     "steps": [HEAD, {"if": "!github.event.pull_request.draft", "run": "make slow-tests"}]
 }
+NOT_FOR_A_DRAFT = {"if": "!github.event.pull_request.draft"}
+READS_THE_DRAFT = {"outputs": {"skip": "${{ github.event.pull_request.draft }}"}}
+UNLESS_SETUP_SAYS = {"needs": "setup", "if": "needs.setup.outputs.skip != 'true'"}
 JOBS = {"test": LIGHTER_FOR_A_DRAFT, "all": alls_green("test")}
 WHEN_READY = ["opened", "synchronize", "reopened", "ready_for_review"]
 EACH_PLAN = pytest.mark.parametrize(
@@ -80,5 +83,99 @@ def test_nor_need_a_bot(world, hub):
     pull.run("bot", TARGET).play()
     world.tick(1)
     pull.mark_ready(quiet=True)  # As when GITHUB_TOKEN does it.
+    world.tick(11)
+    assert shown(world, hub) == GREEN
+
+
+@EACH_PLAN
+@EACH_EVENT
+def test_a_rerun_of_the_drafts_run_does_not_clear_the_ready_ones_failure(world, hub, file, event):
+    pull = draft_that_passed(hub, file, event)
+    of_the_draft = pull.run("ci", event)
+    world.tick(1)
+    pull.mark_ready()
+    pull.run("ci", event).play(test="failure")
+    of_the_draft.rerun()
+    of_the_draft.play()
+    assert shown_soon(world, hub) == RED
+
+
+@pytest.mark.parametrize("name", ["ci / test", "ci / all"])
+def test_the_drafts_retries_are_not_taken_from_the_ready_run(world, hub, name):
+    file = plan({"name": name, "max_attempts": 2})
+    hub.configure(file, ci=workflow("ci", JOBS, {"pull_request": {"types": WHEN_READY}}))
+    pull = hub.open_pull_request(draft=True)
+    for _ in "as a draft", "once ready":
+        pull.run().play(test="failure")
+        world.tick(2.5)
+        hub.webhooks.flush()
+        assert pull.run().play().attempt == 2
+        if pull.is_draft:
+            pull.mark_ready()
+    assert shown_soon(world, hub) == GREEN
+
+
+@pytest.mark.parametrize("file", [one_line_plan(), plan("ci / all")], ids=["all", "summary"])
+def test_a_quarantine_is_enough_though_the_summary_failed_for_the_draft(world, hub, file):
+    jobs = JOBS | {"test": NOT_FOR_A_DRAFT}
+    pull = draft_that_passed(hub, file, "pull_request", jobs)
+    assert pull.run().conclusions == {"test": "skipped", "all": "failure"}
+    world.tick(1)
+    pull.mark_ready()
+    pull.run().play(test="failure")
+    assert shown_soon(world, hub) == RED
+    world.post("quarantine-job", sha=..., job_name="ci / test", reason="Broken on main")
+    world.tick(3)
+    assert shown(world, hub) == GREEN
+
+
+@pytest.mark.parametrize("test", [NOT_FOR_A_DRAFT, UNLESS_SETUP_SAYS], ids=["if", "output"])
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_push_just_before_ready_may_start_its_run_last(world, hub, test, is_late):
+    """As after `git push && gh pr ready`."""
+    jobs = {"setup": READS_THE_DRAFT, "test": test}
+    on = {"pull_request": {"types": WHEN_READY}}
+    hub.configure(one_line_plan(), ci=workflow("ci", jobs, on, group="a group"))
+    pull = hub.open_pull_request(draft=True, quiet=True)
+    of_the_push = pull.trigger("pull_request", "synchronize")
+    pull.mark_ready(quiet=True)
+    of_being_ready = pull.trigger("pull_request", "ready_for_review")
+    triggers = (of_being_ready, of_the_push) if is_late else (of_the_push, of_being_ready)
+    displaced, last = (hub.actions.start("ci", each) for each in triggers)
+    assert last.play().conclusions["test"] == ("skipped" if is_late else "success")
+    assert shown_soon(world, hub) == (RED if is_late else GREEN)
+    displaced.rerun()
+    displaced.play()
+    assert shown_soon(world, hub) == GREEN
+
+
+@EACH_EVENT
+def test_a_labels_run_that_skips_the_test_too_does_not_end_the_drafts_hold(world, hub, event):
+    condition = "!github.event.pull_request.draft && github.event.action != 'labeled'"
+    jobs = {"lint": {"steps": [HEAD]}, "test": {"if": condition, "steps": [HEAD]}}
+    pull = draft_that_passed(hub, one_line_plan(), event, jobs, [*WHEN_READY[:3], "labeled"])
+    world.tick(1)
+    pull.mark_ready()
+    world.tick(2)
+    pull.label()
+    pull.run("ci", event).play()
+    world.tick(11)
+    assert shown(world, hub) == RED
+
+
+@EACH_EVENT
+def test_a_workflow_that_only_the_old_base_starts_need_not_run_again(world, hub, event):
+    e2e = workflow("e2e", JOBS, {event: {"types": WHEN_READY, "branches": ["main"]}})
+    ci = workflow("ci", ["test"], {"pull_request": {"types": WHEN_READY}})
+    hub.configure(one_line_plan(branches=["main", "release"]), ci=ci, e2e=e2e)
+    hub.push("release", quiet=True)
+    pull = hub.open_pull_request(draft=True)
+    pull.run().play()
+    pull.run("e2e", event).play()
+    world.tick(1)
+    pull.retarget("release")
+    world.tick(1)
+    pull.mark_ready()
+    pull.run().play()
     world.tick(11)
     assert shown(world, hub) == GREEN

@@ -11,11 +11,12 @@ from tests.support.github import workflow
 
 MINUTE = 60_000
 START = 1_800_000_000_000
+STILL_A_DRAFT = 2 * START  # As the time at which it is marked ready.
 _ids = itertools.count(1)
 
 
-def file_of(jobs, group="a group"):
-    return read_workflow_file(workflow("ci", jobs, group=group).encode(), "ci.yml").outline
+def file_of(jobs, group="a group", on="pull_request"):
+    return read_workflow_file(workflow("ci", jobs, on, group=group).encode(), "ci.yml").outline
 
 
 def run_of(id, conclusion, at=0, until=None, event="pull_request", actor="mona", attempt=1):

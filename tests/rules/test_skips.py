@@ -8,7 +8,7 @@ from presubmit_guard.rules.actions.skips import (
     skipped_as_a_draft,
     skipped_for_the_event,
 )
-from tests.rules.runs import file_of, judged, run_of
+from tests.rules.runs import STILL_A_DRAFT, file_of, judged, run_of
 
 NOT_FOR_A_LABEL = {"if": "github.event.action != 'labeled'"}
 FOR_ONE_LABEL = {"if": "github.event.label.name == 'e2e'"}
@@ -71,7 +71,7 @@ def test_the_jobs_that_ran_only_for_an_earlier_base(jobs, earlier, lists, untest
     ],
 )
 def test_the_jobs_that_only_a_drafts_runs_have_skipped(jobs, listed, untested):
-    of_a_draft = runs(jobs, listed, may_be_of_a_draft=True)
+    of_a_draft = runs(jobs, listed, ready_at=STILL_A_DRAFT)
     assert skipped_as_a_draft(of_a_draft) == untested
     assert skipped_as_a_draft(of_a_draft + runs(jobs, listed)) == set()
 
@@ -79,7 +79,7 @@ def test_the_jobs_that_only_a_drafts_runs_have_skipped(jobs, listed, untested):
 @pytest.mark.parametrize(("of_the_push", "untested"), [(PASSED, set()), (SKIPPED, {"a"})])
 def test_a_push_copy_helps_a_draft_only_by_running_the_job(of_the_push, untested):
     jobs = {"a": NOT_FOR_A_DRAFT}
-    both = runs(jobs, SKIPPED, may_be_of_a_draft=True) + runs(jobs, of_the_push, event="push")
+    both = runs(jobs, SKIPPED, ready_at=STILL_A_DRAFT) + runs(jobs, of_the_push, event="push")
     assert skipped_as_a_draft(both) == untested
 
 

@@ -7,7 +7,7 @@ from presubmit_guard.rules.actions.scope import Scope
 from presubmit_guard.rules.actions.workflow import Workflow, is_open
 from presubmit_guard.rules.model.plan import Plan
 from presubmit_guard.rules.model.proposal import Proposal
-from tests.rules.runs import MINUTE, START, file_of, judged, run_of
+from tests.rules.runs import MINUTE, START, STILL_A_DRAFT, file_of, judged, run_of
 
 A = {"a": {}}
 MATRIX = {"a": {"strategy": {"matrix": {"n": [1, 2]}}}}
@@ -16,6 +16,7 @@ CALL = {"a": {"uses": "./.github/workflows/other.yml"}}
 BY_ACTION = {"if": "github.event.action != 'labeled'"}
 BY_ACTOR = {"a": {"if": "github.actor != 'bot'"}}
 BY_DRAFT = {"a": {"if": "!github.event.pull_request.draft"}}
+WHEN_READY = {"pull_request": {"types": ["synchronize", "ready_for_review"]}}
 
 FAILED, DISPLACED = run_of(1, "failure"), run_of(1, "cancelled")
 LATER = run_of(2, "success", at=2)
@@ -23,10 +24,10 @@ EARLIER = run_of(0, "success", at=-10)
 ON_PUSH = run_of(2, "success", at=2, event="push")
 
 
-def standing(jobs, *runs, skip_clears=False, may_be_of_a_draft=False, **options):
+def standing(jobs, *runs, skip_clears=False, ready_at=0, on=WHEN_READY, **options):
     """The names that stand against the first run. Each run comes with its list of jobs."""
-    file, others = jobs and file_of(jobs), [run for run, _ in runs]
-    found = [judged(file, *each, others, may_be_of_a_draft=may_be_of_a_draft) for each in runs]
+    file, others = jobs and file_of(jobs, on=on), [run for run, _ in runs]
+    found = [judged(file, *each, others, ready_at=ready_at) for each in runs]
     workflow, first = Workflow(found, **options), found[0]
     return [e.name or "the run" for e in first.results if workflow.stands(e, skip_clears)]
 
@@ -112,7 +113,7 @@ def test_a_run_of_the_same_second_that_displaced_it_is_newer(created, expected):
 
 def test_a_drafts_skip_pays_nothing():
     runs = (DISPLACED, {"a": "cancelled"}), (LATER, {"a": "skipped"})
-    assert standing(BY_DRAFT, *runs, may_be_of_a_draft=True) == ["a"]
+    assert standing(BY_DRAFT, *runs, ready_at=STILL_A_DRAFT) == ["a"]
 
 
 @pytest.mark.parametrize(
@@ -131,6 +132,23 @@ def test_what_a_failure_left_owed_is_paid_only_in_its_lane(other, result, expect
 def test_a_drafts_run_pays_nothing_for_the_run_that_ready_started():
     runs = (run_of(1, "cancelled"), {}), (EARLIER, {"a": "success"})
     assert (standing(A, *runs), standing(A, *runs, ready_at=START)) == ([], ["a"])
+
+
+def test_it_does_in_a_workflow_that_being_ready_does_not_start():
+    runs = (run_of(1, "cancelled"), {}), (EARLIER, {"a": "success"})
+    assert standing(A, *runs, ready_at=START, on="pull_request") == []
+
+
+def test_a_drafts_run_is_the_earlier_whenever_it_is_repeated():
+    ready = run_of(2, "failure", at=2), {"a": "failure"}
+    repeated = run_of(1, "success", at=10, attempt=2), {"a": "success"}
+    assert standing(A, ready, repeated) == []
+    assert standing(A, ready, repeated, ready_at=START) == ["a"]
+
+    ready = LATER, {"a": "success"}
+    repeated = run_of(1, "failure", at=10, attempt=2), {"a": "failure"}
+    assert standing(A, repeated, ready) == ["a"]
+    assert standing(A, repeated, ready, ready_at=START) == []
 
 
 def test_the_push_copy_pays_for_a_run_that_it_displaced_though_it_dates_from_the_draft():

@@ -117,7 +117,11 @@ class Doubts:
 
     def _has_passed_since(self, turn):
         passes = filter(self._is_current, self._case.passes_like(turn))
-        return any(each.began // 1000 > turn.began // 1000 for each in passes)
+        return any(
+            each.began // 1000 > turn.began // 1000
+            for each in passes
+            if turn.run.is_a_drafts or not each.run.is_a_drafts
+        )
 
     def _is_excused(self, turn):
         if turn.is_tolerated and turn.run.live.conclusion == PASSES:
@@ -168,7 +172,7 @@ class Doubts:
         may_be_either = may_be_either and all(each.tree != run.tree for each in others)
         may_be_either = may_be_either and not self._was_followed_by_another_bases(run)
         # A draft's run may test less, and a re-run of it is still told that this is a draft.
-        for other in (each for each in others if _is_a_drafts(run) or not _is_a_drafts(each)):
+        for other in (each for each in others if run.is_a_drafts or not each.is_a_drafts):
             turns = [other.listed.get(leg) for leg in _legs(other, _id_in_file(node.key))]
             if turns and all(each and each.how in (PASSES, FAILS) for each in turns):
                 if other.tree == run.tree or may_be_either:
@@ -189,12 +193,6 @@ class Doubts:
 
 def _id_in_file(key):
     return key.partition("/")[0]
-
-
-def _is_a_drafts(run):
-    """In a workflow that runs again once the pull request is ready."""
-    on_ready = "ready_for_review" in str(run.live.workflow.on)
-    return on_ready and run.live.trigger.payload.get("pull_request", {}).get("draft", False)
 
 
 def _legs(run, id):

@@ -176,10 +176,19 @@ class Case:
         )
 
     def _may_have_passed_since(self, failure):
-        """Of two turns that overlap, either may be taken for the later."""
+        """Of two turns that overlap, either may be taken for the later. But a draft's run may test
+        less, so a newer one for the ready pull request has the last word."""
+
+        def gives_way(one, other):
+            is_older = one.run.live.id < other.run.live.id and not self.proposal.is_draft
+            return is_older and one.run.is_a_drafts and not other.run.is_a_drafts
+
         return any(
-            each.began // 1000 >= failure.began // 1000 or each.ended > failure.ended
+            each.began // 1000 >= failure.began // 1000
+            or each.ended > failure.ended
+            or gives_way(failure, each)
             for each in self.passes_like(failure)
+            if not gives_way(each, failure)
         )
 
     def _has_failed_before_the_push(self):

@@ -82,6 +82,12 @@ class Record:
         return self.live.workflow.path
 
     @property
+    def is_a_drafts(self):
+        """In a workflow that runs again once the pull request is ready."""
+        on_ready = "ready_for_review" in str(self.live.workflow.on)
+        return on_ready and self.live.trigger.payload.get("pull_request", {}).get("draft", False)
+
+    @property
     def has_gone_well(self):
         is_fine = self.attempt == 1 and self.live.conclusion in (None, PASSES, "skipped")
         turns = self.listed.values()

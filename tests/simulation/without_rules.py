@@ -71,7 +71,7 @@ def _is_cancelled_beside(_, run, other):
 
 def _ignore_ties(patch):
     date = Result.date.fget
-    patch.setattr(Result, "date", property(lambda result: (date(result)[0], 0)))
+    patch.setattr(Result, "date", property(lambda result: date(result)._replace(run_id=0)))
 
 
 def _is_awaited(_, job, *args):

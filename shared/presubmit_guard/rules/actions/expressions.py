@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from presubmit_guard.rules import limits
 
-Context = Mapping[str, str | None]
+Context = Mapping[str, str | bool | None]
 """What is known, by names in lower case such as `github.event_name`. A None makes its properties
 null too: with `inputs: None`, `inputs.x` is null."""
 

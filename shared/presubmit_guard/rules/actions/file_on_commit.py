@@ -14,7 +14,7 @@ from presubmit_guard.rules.actions.skips import (
     skipped_for_the_event,
 )
 from presubmit_guard.rules.actions.standings import Standings
-from presubmit_guard.rules.actions.triggers import PULL_REQUEST
+from presubmit_guard.rules.actions.triggers import PULL_REQUEST, TARGET
 from presubmit_guard.rules.actions.workflow import Workflow, results_for
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.job import ACTIONS, Lane
@@ -51,13 +51,12 @@ class FileOnCommit:
             for_earlier_bases=[run for run in approved if scope.is_for_an_earlier_base(run)],
             lacks_a_run_for_a_base=scope.lacks_a_run_for_a_base(self.path, approved, unapproved),
         )
-        expected = [
-            each
-            for discovery in self.discoveries
-            for each in discovery.expectations
-            if each.path == self.path and each.likelihood > Likelihood.POSSIBLE
-        ]
-        self._is_expected = bool(named or expected)
+        forecast = [e for d in self.discoveries for e in d.expectations if e.path == self.path]
+        expected = [each for each in forecast if each.likelihood > Likelihood.POSSIBLE]
+        # A test on `pull_request_target` need not start, but it is expected once it has.
+        on_target = (guard.plan.file_of(run) for run in begun if run.event == TARGET)
+        has_a_test = any(job.may_fetch_the_head for file in on_target for job in file.jobs)
+        self._is_expected = bool(named or expected or (forecast and has_a_test))
 
         def judged(run: Run) -> JudgedRun:
             return JudgedRun(
@@ -67,7 +66,7 @@ class FileOnCommit:
                 scope.context_of(run),
                 begun,
                 self._is_expected,
-                scope.may_be_of_a_draft(run),
+                scope.ready_at,
             )
 
         self.runs = [judged(run) for run in self.started.counting]
@@ -82,11 +81,8 @@ class FileOnCommit:
             # It failed before the last push. A run that an unrelated label started is no new try.
             tried = [each.run for each in self.runs if not has_skipped_everything(each)]
             self.started = replace(self.started, counting=tried)
-        self._restarted_when_ready = [e for e in self.runs if e.event in e.likely_file.when_ready]
-        # With two bases, the pull request that was marked ready may not start this workflow.
-        is_restarted = self._restarted_when_ready and not scope.has_had_two_bases
-        self._ready_at = scope.ready_at if is_restarted else 0
-        self._workflow = Workflow(self.runs, scope.has_had_two_bases, self._ready_at)
+        self._scope = scope
+        self._workflow = Workflow(self.runs, scope.has_had_two_bases)
         self.standings = Standings(self._workflow, self.rule_of, self.has_entry, scope, overridden)
         self._is_a_draft = any(each.live and each.draft for each in guard.proposals)
 
@@ -125,16 +121,28 @@ class FileOnCommit:
         if not found and self.started.unapproved:
             lane = Lane(ACTIONS, self.path, self.started.unapproved[0].event)
             return [awaited(lane, Wait.PERSON, Note(Why.APPROVAL))]
-        return [*found, *self._run_since_ready()] if found else []
+        newer_run = self._run_since_retarget() or self._run_since_ready()
+        return [*found, *newer_run] if found else []
+
+    def _run_since_retarget(self) -> list[Standing]:
+        """A `pull_request_target` run from before a retarget counts, but is not enough alone."""
+        is_outdated = all(map(self._is_from_before_a_retarget, self.runs))
+        needed = self.started.awaiting(self.path, Wait.RESTART, Why.EARLIER_BASE)
+        return [needed] if is_outdated and any(map(is_a_test, self.runs)) else []
 
     def _run_since_ready(self) -> list[Standing]:
-        """A draft's run may test less. So if being marked ready starts this workflow, that run is
-        awaited. The list is empty once it has begun."""
-        runs = self._restarted_when_ready
-        if self._is_a_draft or any(each.run.created >= self._ready_at for each in runs):
+        """If being marked ready starts this workflow, that run is awaited. With two bases, the pull
+        request that was marked ready may not be the one that starts it."""
+        current = (each for each in self.runs if not self._is_from_before_a_retarget(each))
+        runs = [each for each in current if each.event in each.likely_file.when_ready]
+        has_run = not all(each.may_test_less for each in runs)
+        if has_run or self._is_a_draft or self._scope.has_had_two_bases:
             return []
         needed = self.started.awaiting(self.path, Wait.RESTART, Why.RAN_AS_DRAFT)
         return [needed] if any(map(is_a_test, runs)) else []
+
+    def _is_from_before_a_retarget(self, run: JudgedRun) -> bool:
+        return run.event == TARGET and self._scope.predates_the_base(run.run)
 
     def _names_behind(self, job: str) -> Iterator[str]:
         """How the runs list a named job and, if it is a summary, the required jobs it needs."""
@@ -154,10 +162,11 @@ class FileOnCommit:
         return {job: awaiting(*wait) for job, wait in found.items() if not self._was_owed(job)}
 
     def _was_owed(self, job: str) -> bool:
-        """Whether a `pull_request` run owes this job, and the debt either stands or was paid by a
+        """Whether a pull request's run owes this job, and the debt either stands or was paid by a
         run that really ran it. No new run is needed then: a re-run will test it, or it is tested.
         """
-        own = (e for run in self.runs if run.event == PULL_REQUEST for e in run.results_like(job))
+        runs = (run for run in self.runs if run.event in (PULL_REQUEST, TARGET))
+        own = (each for run in runs for each in run.results_like(job))
         for debt in (each for each in own if each.outcome is Outcome.OWED):
             payers = self._workflow.runs_that_could_make_up(debt)
             has_run = any(each.really_ran for run in payers for each in run.results_like(job))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,8 +21,17 @@ WHOLE_RUN = ""
 """Used in place of a job's name when a result is about the run as a whole."""
 
 _DISPLACING_MS = 5 * 60_000
+_LATE_RUN_MS = 60_000
 _SHORTEST_TIMEOUT_MS = 60_000
 _TIMEOUT_SLACK_MS = 5000  # GitHub's timer starts a moment before the job's `started_at`.
+
+
+class Date(NamedTuple):
+    """Which of two results is the later. A draft's run comes first, whenever it is repeated."""
+
+    is_in_full: bool = False
+    started: int = 0  # Of the attempt that gave the result.
+    run_id: int = 0
 
 
 class Result(Struct, eq=False):
@@ -91,10 +101,10 @@ class Result(Struct, eq=False):
         return attempt_that_ran(run, jobs[self.name], listed) if listed else run.latest.number
 
     @property
-    def date(self) -> tuple[int, int]:
-        """The start of that attempt. A tie goes to the higher run id."""
+    def date(self) -> Date:
         run = self.owner.run
-        return attempt.started if (attempt := run.attempt(self.attempt)) else run.created, run.id
+        started = attempt.started if (attempt := run.attempt(self.attempt)) else run.created
+        return Date(not self.owner.may_test_less, started, run.id)
 
 
 class JudgedRun:
@@ -106,12 +116,12 @@ class JudgedRun:
         context: Context,
         others: Sequence[Run] = (),
         is_expected: bool = True,
-        may_be_of_a_draft: bool = False,
+        ready_at: int = 0,
     ) -> None:
-        """`file` is the one that GitHub used, and `others` are the runs of that file that began."""
+        """`file` is the one that GitHub used, and `others` are the runs of that file that began.
+        The pull request was a draft until `ready_at`."""
         self.run, self.jobs, self.file, self.context = run, jobs, file, context
         self.event, self.conclusion = run.event, run.latest.conclusion
-        self.may_be_of_a_draft = may_be_of_a_draft
         self.places, self._called_places = Places(file), Places(Outline(file.called_jobs))
         self.cannot_run = cannot_run(file, context)
         self.results = [
@@ -129,6 +139,9 @@ class JudgedRun:
         self.by_name: dict[str, list[Result]] = {}
         for each in self.results:
             self.by_name.setdefault(each.name, []).append(each)
+        self.may_be_of_a_draft = run.created < ready_at or self._is_a_late_drafts(others, ready_at)
+        # It is a draft's run of a workflow that runs again once the pull request is ready.
+        self.may_test_less = self.may_be_of_a_draft and run.event in self.likely_file.when_ready
 
     def results_at(self, places: frozenset[int]) -> list[Result]:
         """The results of these jobs of the file: each leg of a matrix, and each job of a call."""
@@ -145,7 +158,10 @@ class JudgedRun:
         """Each judged alone, as if it were the latest."""
         attempts = self.run.attempts
         runs = (replace(self.run, attempts=attempts[:n]) for n in range(1, len(attempts)))
-        return [JudgedRun(run, self.jobs, self.file, self.context) for run in runs]
+        judged = [JudgedRun(run, self.jobs, self.file, self.context) for run in runs]
+        for each in judged:
+            each.may_test_less = self.may_test_less
+        return judged
 
     @cached_property
     def really_ran(self) -> bool:
@@ -176,6 +192,16 @@ class JudgedRun:
         # If several calls fit its name, each must have been read.
         is_known = places and {each.called_by for each in called} == places
         return called if is_known else [self.file.jobs[at] for at in places] or [UNKNOWN_JOB]
+
+    def _is_a_late_drafts(self, others: Sequence[Run], ready_at: int) -> bool:
+        """After `git push && gh pr ready`, GitHub may create the push's run late, and still tell it
+        that this is a draft. That shows if it skips every job that depends on the draft flag."""
+        has_an_earlier_run = any(e.event == self.event and e.created < ready_at for e in others)
+        if has_an_earlier_run or self.run.created >= ready_at + _LATE_RUN_MS:
+            return False
+        gated = {at for at, job in enumerate(self.file.jobs) if job.follows_draft and job.condition}
+        outcomes = {each.outcome for each in self.results_at(frozenset(gated - self.cannot_run))}
+        return outcomes == {Outcome.SKIPPED}
 
     def _is_displaced_by(self, other: Run) -> bool:
         """Whether a concurrency group cancelled this run in favour of the other."""

@@ -48,7 +48,8 @@ class Scope:
         self.heads_started_afresh = {
             p.head for p in self._pulls if max(p.opened, p.restarted_at) >= self._since
         }
-        self.ready_at = max((each.ready_at for each in self._pulls), default=0)
+        # A run that was created before this may be a draft's.
+        self.ready_at = max((_FOR_EVER if p.draft else p.ready_at for p in self._pulls), default=0)
         self.has_had_two_bases = any(
             one.base != other.base and one.since < other.until and other.since < one.until
             for one, other in combinations(self._periods, 2)
@@ -78,7 +79,10 @@ class Scope:
         return run.event in FOR_PULL_REQUESTS and bool(self._pulls or not self._current)
 
     def is_for_an_earlier_base(self, run: Run) -> bool:
-        return run.event in USE_BASE_FILE and run.created < self._since
+        return run.event in USE_BASE_FILE and self.predates_the_base(run)
+
+    def predates_the_base(self, run: Run) -> bool:
+        return run.created < self._since
 
     def lacks_a_run_for_a_base(
         self, path: str, runs: Iterable[Run], unapproved: Iterable[Run]
@@ -97,9 +101,6 @@ class Scope:
                 elif period.is_current and period.starts:
                     return True
         return False
-
-    def may_be_of_a_draft(self, run: Run) -> bool:
-        return any(each.draft or run.created < each.ready_at for each in self._pulls)
 
     def may_retry(self, run: Run) -> bool:
         """False once the run's branch has a newer head: a retry could cancel that head's run."""

@@ -6,14 +6,19 @@ A re-run would see the same event again, so only a new run can test these jobs.
 
 from collections.abc import Sequence
 
-from presubmit_guard.rules.actions.expressions import evaluate
+from presubmit_guard.rules.actions.expressions import Context, evaluate
 from presubmit_guard.rules.actions.one_run import JudgedRun, Result
 from presubmit_guard.rules.actions.triggers import PULL_REQUEST, TARGET
 from presubmit_guard.rules.model.outline import OutlinedJob
 from presubmit_guard.rules.model.standing import Outcome
 
-_ORDINARY_STARTS = [
-    {"github.event.action": action, "github.event.label": None, "github.event.changes": None}
+_ORDINARY_STARTS: list[Context] = [
+    {
+        "github.event.action": action,
+        "github.event.label": None,
+        "github.event.changes": None,
+        "github.event.pull_request.draft": False,
+    }
     for action in ("opened", "synchronize", "reopened")
 ]
 
@@ -64,20 +69,20 @@ def skipped_as_a_draft(runs: Sequence[JudgedRun]) -> set[str]:
     return {
         skip.name
         for skip in _skips([run for run in runs if run.event in lanes])
-        if skip.owner.event != TARGET or any(job.may_fetch_the_head for job in skip.outlines)
+        if not _is_a_bots(skip)
         if any(job.follows_draft for each in _chain(skip) for job in each.outlines)
         if _none_ran(runs, skip)
     }
 
 
 def skipped_for_the_event(runs: Sequence[JudgedRun], earlier: Sequence[JudgedRun]) -> set[str]:
-    """The jobs that no `pull_request` run has run, though a push would. Either of these shows that:
+    """The jobs that no pull request's run has run, though a push would. Either of these shows that:
 
     - The job's `if` is true for any push. For example, it is `github.event.action != 'labeled'`,
       and the only run was a label's.
     - The skip may depend on what started the run, and one of the `earlier` runs did not skip it.
     """
-    own = [run for run in runs if run.event == PULL_REQUEST]
+    own = [run for run in runs if run.event in (PULL_REQUEST, TARGET)]
 
     def is_wanted(skip: Result) -> bool:
         before = (run for run in earlier if may_be_skipped_for_its_event(skip, run))
@@ -85,13 +90,18 @@ def skipped_for_the_event(runs: Sequence[JudgedRun], earlier: Sequence[JudgedRun
             _a_push_would_run(each) and _none_ran(own, each) for each in _chain(skip)
         )
 
-    return {skip.name for skip in _skips(own) if is_wanted(skip) and _none_ran(own, skip)}
+    tests = (skip for skip in _skips(own) if not _is_a_bots(skip))
+    return {skip.name for skip in tests if is_wanted(skip) and _none_ran(own, skip)}
 
 
 def _skips(runs: Sequence[JudgedRun]) -> list[Result]:
     """Their skipped jobs, without those whose `if` is certainly false."""
     skips = (each for run in runs for each in run.results if each.outcome is Outcome.SKIPPED)
     return [each for each in skips if each.places and not each.is_ruled_out]
+
+
+def _is_a_bots(skip: Result) -> bool:
+    return skip.owner.event == TARGET and not any(job.may_fetch_the_head for job in skip.outlines)
 
 
 def _chain(skip: Result) -> list[Result]:

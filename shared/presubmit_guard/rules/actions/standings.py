@@ -6,7 +6,7 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun, Result
+from presubmit_guard.rules.actions.one_run import WHOLE_RUN, Date, JudgedRun, Result
 from presubmit_guard.rules.actions.scope import Scope
 from presubmit_guard.rules.actions.skips import may_depend_on_the_event
 from presubmit_guard.rules.actions.tries import failures_among, failures_since_a_pass, retries_spent
@@ -233,8 +233,10 @@ class Standings:
         )
 
     def _tries(self, result: Result) -> int:
-        lane = (each for each in self.runs if each.event == result.owner.event)
-        return 1 + sum(retries_spent(each, result) for each in lane)
+        """The retries of a draft's runs are counted apart from those of later ones."""
+        own = result.owner.event, result.owner.may_test_less
+        alike = (each for each in self.runs if (each.event, each.may_test_less) == own)
+        return 1 + sum(retries_spent(each, result) for each in alike)
 
     def _wait(self, result: Result) -> Wait:
         if result.outcome is not Outcome.RUNNING:  # A re-run can start only once the runs are over.
@@ -261,11 +263,11 @@ def _lane(run: Run) -> Lane:
     return Lane(ACTIONS, run.path, run.event)
 
 
-def _recency(result: Result) -> tuple[int, tuple[int, int], bool]:
+def _recency(result: Result) -> tuple[bool, int, Date, bool]:
     """A failure goes by its end, so that an excuse from before it is not taken to cover it."""
     twins = result.owner.by_name[result.name] if result.outcome is Outcome.FAILED else ()
     ended = max((each.listed.ended or 0 for each in twins if each.listed), default=0)
-    return ended, result.date, result.status.is_failure
+    return result.date.is_in_full, ended, result.date, result.status.is_failure
 
 
 def _url(result: Result) -> str | None:

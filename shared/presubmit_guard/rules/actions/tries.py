@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from presubmit_guard.rules.actions.history import attempts_gone_wrong, original
-from presubmit_guard.rules.actions.one_run import JudgedRun, Result
+from presubmit_guard.rules.actions.one_run import Date, JudgedRun, Result
 from presubmit_guard.rules.actions.workflow import results_for
 from presubmit_guard.rules.model.note import Why
 from presubmit_guard.rules.model.reason import FailedExecution
@@ -44,6 +44,6 @@ def failures_since_a_pass(lane: Sequence[JudgedRun], name: str) -> list[FailedEx
     """In any attempt of these runs. A cancellation is left out, unless it was a timeout."""
     tries = [each.by_name.get(name, []) for run in lane for each in (*run.earlier_attempts, run)]
     passes = (twins for twins in tries if all(each.outcome is Outcome.PASSED for each in twins))
-    last_pass = max((each.date for twins in passes for each in twins), default=(0, 0))
+    last_pass = max((each.date for twins in passes for each in twins), default=Date())
     since = (each for twins in tries for each in twins if each.date > last_pass)
     return failures_among(each for each in since if each.has_failed_by_itself)

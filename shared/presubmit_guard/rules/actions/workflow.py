@@ -21,23 +21,17 @@ _QUIET_MS = 2 * 60_000
 
 
 class Workflow:
-    def __init__(
-        self, runs: Sequence[JudgedRun], has_had_two_bases: bool = False, ready_at: int = 0
-    ) -> None:
-        """`ready_at` is given if the workflow must run again once a draft is marked ready."""
+    def __init__(self, runs: Sequence[JudgedRun], has_had_two_bases: bool = False) -> None:
         self.runs = runs
         # With two bases, no other run can clear or pay.
         self._stand_ins = () if has_had_two_bases else runs
-        self._ready_at = ready_at
 
     def stands(self, result: Result, skip_clears: bool = False) -> bool:
         """Whether this is a failure that nothing has cleared, or is owed and has not been paid."""
         others = self.runs_that_could_make_up(result)
         if result.outcome is Outcome.FAILED:
             return not any(clears(each, result, skip_clears) for each in others)
-        since = self._ready_at if self._ready_at <= result.owner.run.created else 0
-        # A draft's run may test less. A push's run knows nothing of drafts.
-        payers = (each for each in others if each.run.created >= since or each.event == "push")
+        payers = (e for e in others if result.owner.may_be_of_a_draft or not e.may_test_less)
         return result.outcome is Outcome.OWED and not any(pays(each, result) for each in payers)
 
     def runs_that_could_make_up(self, result: Result) -> list[JudgedRun]:
@@ -82,7 +76,10 @@ def clears(other: JudgedRun, failure: Result, skip_clears: bool) -> bool:
     again = [each for each in results_for(failure.name, other) if each.date > date]
     if skip_clears and again and all(each.outcome <= Outcome.PASSED for each in again):
         return True
-    passes = sum(each.outcome is Outcome.PASSED for each in again)
+    # A summary job that ran as an echo now stands or falls with the jobs that it needs.
+    passes = sum(
+        e.outcome is Outcome.PASSED or (e.outcome is Outcome.ECHO and e.began) for e in again
+    )
     return passes >= max(1, len(run.by_name[failure.name]) - len(failure.places & run.cannot_run))
 
 
@@ -93,7 +90,7 @@ def pays(other: JudgedRun, debt: Result) -> bool:
         return other.really_ran if debt.owner.file.jobs else _all_ran(other.results)
     namesakes = other.by_name.get(debt.name, [])
     legs = other.results_like(debt.name) or namesakes
-    if debt.may_have_timed_out and legs and max(each.date[0] for each in legs) < debt.date[0]:
+    if debt.may_have_timed_out and legs and max(e.date.started for e in legs) < debt.date.started:
         return False  # A timeout would be a failure, and no earlier pass clears that.
     if _all_ran(namesakes) or _all_ran(legs):
         return True
