@@ -5,7 +5,7 @@ from greenlet import getcurrent
 from msgspec.structs import replace
 
 from presubmit_guard.gate import snapshot
-from presubmit_guard.gate.look import Look
+from presubmit_guard.gate.look import GuardLook
 from presubmit_guard.gate.reconcile import Reconciler
 from presubmit_guard.gate.removal import Removal
 from presubmit_guard.gate.sweep import Sweep
@@ -66,7 +66,7 @@ def without_the_trust_check(patch):
 
 
 def without_confirming_a_settled_verdict(patch):
-    patch.setattr(Look, "current", property(lambda look: look.stored))
+    patch.setattr(GuardLook, "current", property(lambda look: look.stored))
 
 
 def with_no_commit_ever_obsolete(patch):

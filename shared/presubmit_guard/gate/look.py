@@ -6,7 +6,7 @@ from functools import cache
 from presubmit_guard.rules.model.guard import PresubmitGuard, Verdict
 
 
-class Look:
+class GuardLook:
     def __init__(
         self,
         stored: PresubmitGuard,

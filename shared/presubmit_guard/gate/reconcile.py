@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from presubmit_guard import log
 from presubmit_guard.clock import Clock
-from presubmit_guard.gate.look import Look
+from presubmit_guard.gate.look import GuardLook
 from presubmit_guard.gate.snapshot import with_current_records
 from presubmit_guard.gate.unfinished import Unfinished
 from presubmit_guard.rules.model.commit import Commit
@@ -74,7 +74,7 @@ class Reconciler:
 
         return until_won(self._clock, attempt)
 
-    def look(self, commit: Commit) -> Look:
+    def look(self, commit: Commit) -> GuardLook:
         """It writes nothing, as a reader may have no right to."""
         stored, read_time = self._guards.read(commit, with_records=False)
         if stored is None or not stored.value.is_planned:
@@ -86,7 +86,7 @@ class Reconciler:
 
         revision_sum = partial(self._records.revision_sum, commit, read_time)
         unfinished = partial(self._unfinished.count, commit)
-        return Look(stored.value, stored.version, revision_sum, unfinished, fold_in_memory)
+        return GuardLook(stored.value, stored.version, revision_sum, unfinished, fold_in_memory)
 
     def folded(
         self,

@@ -36,7 +36,6 @@ from presubmit_guard.storage.checks import CheckRecord, Checks
 from presubmit_guard.storage.store import Versioned
 
 LEASE_MS = 45_000  # Longer than the calls made under it can take.
-_CONCLUSIONS = {Verdict.PASSED: "success", Verdict.FAILED: "failure"}
 _ERASED = {"title": "Erased", "summary": "An admin has erased a log's excerpt that this showed."}
 _ACCEPT = {
     "label": "Accept gate change",
@@ -77,24 +76,14 @@ class Check:
         guard = current()  # After the record, so it is at least as new as whatever the check shows.
         old, now = stored.value, self._clock.now_ms()
         milestone = _milestone(guard)
-        if old.shown == milestone or not guard.is_planned:
-            return None
-        if not guard.is_confirmed and not (
-            old.conclusion == "success" and guard.verdict is Verdict.FAILED
-        ):
+        if old.shown == milestone or not _may_be_shown(guard, old):
             return None
         if now < old.busy_until:
             return old.busy_until
 
-        conclusion = _CONCLUSIONS.get(guard.verdict, "cancelled" if guard.is_obsolete else None)
-        conclusion = "action_required" if guard.needs_a_decision else conclusion
-        renamed = old.is_unguarded != guard.is_unguarded
-        # It may yet be proposed to another base, so it keeps a green check but never gains one.
-        if guard.is_obsolete and conclusion == "success":
-            if old.conclusion != "success":
-                conclusion = "cancelled"
-            elif old.shown and not renamed:
-                return None
+        conclusion, renamed = _conclusion(guard, old), old.is_unguarded != guard.is_unguarded
+        if guard.is_obsolete and conclusion == "success" and old.shown and not renamed:
+            return None
         run_id = old.run_id if old.conclusion in (None, conclusion) and not renamed else None
         if run_id and conclusion is None:  # Only the words of a check in progress would change.
             self._client.require_spare_calls(commit.repo)
@@ -244,6 +233,24 @@ class Check:
         output = {"title": title(guard), "summary": summary(guard, page, self._hints.of(guard))}
         link = {"details_url": page} if page else {}
         return {"output": output, "actions": _buttons(guard), **link}
+
+
+def _may_be_shown(guard: PresubmitGuard, old: CheckRecord) -> bool:
+    """A verdict waits for a poll to confirm it, unless it takes a green check back."""
+    takes_back = old.conclusion == "success" and guard.verdict is Verdict.FAILED
+    return guard.is_planned and (guard.is_confirmed or takes_back)
+
+
+def _conclusion(guard: PresubmitGuard, old: CheckRecord) -> str | None:
+    """An obsolete commit may yet be proposed to another base. So it keeps a green check, but never
+    gains one."""
+    if guard.needs_a_decision:
+        return "action_required"
+    if guard.verdict is Verdict.FAILED:
+        return "failure"
+    if guard.verdict is Verdict.PASSED and (old.conclusion == "success" or not guard.is_obsolete):
+        return "success"
+    return "cancelled" if guard.is_obsolete else None
 
 
 def _buttons(guard: PresubmitGuard) -> list[dict[str, str]]:
