@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from presubmit_guard.cli import status
+from presubmit_guard.cli import waiting
 from presubmit_guard.errors import NoGuard, Unavailable
 from tests.github.conftest import more_settings, world  # noqa: F401
 from tests.support.github import PLAN_FILE, one_line_plan, workflow
@@ -60,7 +60,7 @@ def test_wait_does_not_take_an_obsolete_pass_for_the_pull_requests(call, github,
     pull.close()
     pr = "--pr", str(pull.number)
     assert "This commit is obsolete" in call("wait", *pr, "--plan-timeout", "0", expect=3)
-    monkeypatch.setattr(status, "sleep", push)
+    monkeypatch.setattr(waiting, "sleep", push)
     assert "Following a new push" in call("wait", *pr, expect=1)
 
 
@@ -87,9 +87,9 @@ def test_wait_drops_an_obsolete_pass_when_the_head_cannot_be_read(
     pull = github.open_pull_request()
     pull.run().play()
     pull.close()
-    monkeypatch.setattr(status, "monotonic", count().__next__)
+    monkeypatch.setattr(waiting, "monotonic", count().__next__)
     monkeypatch.setattr(
-        status, "sleep", lambda _: monkeypatch.setattr(status, "read_guard", refuse)
+        status, "sleep", lambda _: monkeypatch.setattr(waiting, "read_guard", refuse)
     )
     assert "PASSED" not in call("wait", "--pr", str(pull.number), expect=code)
 

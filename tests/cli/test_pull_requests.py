@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from presubmit_guard.cli import status
+from presubmit_guard.cli import waiting
 from presubmit_guard.cli.context import find_pull_request
 from tests.support import REPO, SHA
 
@@ -78,7 +78,7 @@ def test_wait_follows_a_new_push(call, world, monkeypatch):
         world.plan("a", pr=7, sha=NEXT)
 
     world.plan("a", pr=7)
-    monkeypatch.setattr(status, "sleep", push)
+    monkeypatch.setattr(waiting, "sleep", push)
     assert "Following a new push: bbbbbbbbbb.\nPASSED." in call("wait", "--pr", "#7")
 
 

@@ -42,7 +42,8 @@ def wait(session: Session, timeout: float, plan_timeout: float) -> None:
     Exits with 0 if passed, 1 if failed, 2 on an error, 3 if time ran out or the commit became
     obsolete first, and 4 if there is no guard.
     """
-    from presubmit_guard.cli.status import show, wait_for_verdict
+    from presubmit_guard.cli.status import show
+    from presubmit_guard.cli.waiting import wait_for_verdict
 
     guard = wait_for_verdict(session, timeout, plan_timeout)
     show(session, guard)
