@@ -89,7 +89,7 @@ def test_wait_drops_an_obsolete_pass_when_the_head_cannot_be_read(
     pull.close()
     monkeypatch.setattr(waiting, "monotonic", count().__next__)
     monkeypatch.setattr(
-        status, "sleep", lambda _: monkeypatch.setattr(waiting, "read_guard", refuse)
+        waiting, "sleep", lambda _: monkeypatch.setattr(waiting, "read_guard", refuse)
     )
     assert "PASSED" not in call("wait", "--pr", str(pull.number), expect=code)
 
