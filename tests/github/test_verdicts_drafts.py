@@ -179,3 +179,16 @@ def test_a_workflow_that_only_the_old_base_starts_need_not_run_again(world, hub,
     pull.run().play()
     world.tick(11)
     assert shown(world, hub) == GREEN
+
+
+@pytest.mark.parametrize("order", ["ready, then push", "push, then ready"])
+def test_a_run_just_after_ready_may_skip_a_job_for_its_own_reason(world, hub, order):
+    if_labelled = "contains(github.event.pull_request.labels.*.name, 'e2e')"
+    jobs = {"lint": {}, "e2e": {"if": f"!github.event.pull_request.draft && {if_labelled}"}}
+    types = WHEN_READY if order == "ready, then push" else ["opened", "ready_for_review"]
+    pull = draft_that_passed(hub, one_line_plan(), "pull_request", jobs, types)
+    for act in (pull.mark_ready, pull.push)[:: 1 if order == "ready, then push" else -1]:
+        act()
+    assert pull.run().play().conclusions == {"lint": "success", "e2e": "skipped"}
+    world.tick(11)
+    assert hub.state_of(pull.sha) == "success"

@@ -8,6 +8,7 @@ from presubmit_guard.rules.actions.workflow import Workflow, is_open
 from presubmit_guard.rules.model.plan import Plan
 from presubmit_guard.rules.model.proposal import Proposal
 from tests.rules.runs import MINUTE, START, STILL_A_DRAFT, file_of, judged, run_of
+from tests.support.github import alls_green
 
 A = {"a": {}}
 MATRIX = {"a": {"strategy": {"matrix": {"n": [1, 2]}}}}
@@ -109,6 +110,19 @@ def test_whether_what_a_displaced_run_owes_is_paid(jobs, owed, other, listed, is
 def test_a_run_of_the_same_second_that_displaced_it_is_newer(created, expected):
     runs = (DISPLACED, {"a": "cancelled"}), (run_of(0, "success", created, 3), {"a": "skipped"})
     assert standing(A, *runs) == expected
+
+
+@pytest.mark.parametrize(
+    ("later", "needed", "expected"),
+    [
+        (run_of(2, "failure", at=2), "failure", []),
+        (run_of(2, "cancelled", at=2), "unstarted", ["all"]),
+    ],
+)
+def test_a_summarys_failure_is_cleared_only_by_an_echo_of_a_failure(later, needed, expected):
+    jobs = A | {"all": alls_green("a")}
+    runs = (FAILED, {"a": "success", "all": "failure"}), (later, {"a": needed, "all": "failure"})
+    assert standing(jobs, *runs) == expected
 
 
 def test_a_drafts_skip_pays_nothing():

@@ -242,8 +242,8 @@ def _may_be_shown(guard: PresubmitGuard, old: CheckRecord) -> bool:
 
 
 def _conclusion(guard: PresubmitGuard, old: CheckRecord) -> str | None:
-    """An obsolete commit may yet be proposed to another base. So it keeps a green check, but never
-    gains one."""
+    """The check's conclusion, or None while it is in progress. An obsolete commit may yet be
+    proposed to another base, so it keeps a green check but never gains one."""
     if guard.needs_a_decision:
         return "action_required"
     if guard.verdict is Verdict.FAILED:

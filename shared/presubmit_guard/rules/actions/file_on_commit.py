@@ -105,7 +105,7 @@ class FileOnCommit:
 
     def of_workflow(self) -> list[Standing]:
         needed = (s for job, s in self._untested.items() if not self.rule_of(job).allow_failure)
-        return self.standings.of_workflow() + [*needed, *self._run_since_ready()][:1]
+        return self.standings.of_workflow() + [*needed, *self._await_run_since_ready()][:1]
 
     def of_named(self, job: str) -> list[Standing]:
         found = self.standings.of_named(job, len(self.named[job]))
@@ -121,20 +121,20 @@ class FileOnCommit:
         if not found and self.started.unapproved:
             lane = Lane(ACTIONS, self.path, self.started.unapproved[0].event)
             return [awaited(lane, Wait.PERSON, Note(Why.APPROVAL))]
-        newer_run = self._run_since_retarget() or self._run_since_ready()
+        newer_run = self._await_run_since_retarget() or self._await_run_since_ready()
         return [*found, *newer_run] if found else []
 
-    def _run_since_retarget(self) -> list[Standing]:
+    def _await_run_since_retarget(self) -> list[Standing]:
         """A `pull_request_target` run from before a retarget counts, but is not enough alone."""
         is_outdated = all(map(self._is_from_before_a_retarget, self.runs))
         needed = self.started.awaiting(self.path, Wait.RESTART, Why.EARLIER_BASE)
         return [needed] if is_outdated and any(map(is_a_test, self.runs)) else []
 
-    def _run_since_ready(self) -> list[Standing]:
+    def _await_run_since_ready(self) -> list[Standing]:
         """If being marked ready starts this workflow, that run is awaited. With two bases, the pull
         request that was marked ready may not be the one that starts it."""
         current = (each for each in self.runs if not self._is_from_before_a_retarget(each))
-        runs = [each for each in current if each.event in each.likely_file.when_ready]
+        runs = [each for each in current if each.event in each.likely_file.events_on_ready]
         has_run = not all(each.may_test_less for each in runs)
         if has_run or self._is_a_draft or self._scope.has_had_two_bases:
             return []

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from presubmit_guard.rules.actions.expressions import Context
+from presubmit_guard.rules.actions.expressions import Context, evaluate
 from presubmit_guard.rules.actions.history import attempt_that_ran
 from presubmit_guard.rules.actions.names import Places
 from presubmit_guard.rules.actions.outline import cannot_run
@@ -29,7 +29,7 @@ _TIMEOUT_SLACK_MS = 5000  # GitHub's timer starts a moment before the job's `sta
 class Date(NamedTuple):
     """Which of two results is the later. A draft's run comes first, whenever it is repeated."""
 
-    is_in_full: bool = False
+    tests_in_full: bool = False  # False for a draft's run that `may_test_less`.
     started: int = 0  # Of the attempt that gave the result.
     run_id: int = 0
 
@@ -139,9 +139,11 @@ class JudgedRun:
         self.by_name: dict[str, list[Result]] = {}
         for each in self.results:
             self.by_name.setdefault(each.name, []).append(each)
-        self.may_be_of_a_draft = run.created < ready_at or self._is_a_late_drafts(others, ready_at)
-        # It is a draft's run of a workflow that runs again once the pull request is ready.
-        self.may_test_less = self.may_be_of_a_draft and run.event in self.likely_file.when_ready
+        self.may_be_of_a_draft = run.created < ready_at or self._is_late_draft_run(others, ready_at)
+        # Only a workflow that runs again once the pull request is ready would test less before.
+        self.may_test_less = (
+            self.may_be_of_a_draft and run.event in self.likely_file.events_on_ready
+        )
 
     def results_at(self, places: frozenset[int]) -> list[Result]:
         """The results of these jobs of the file: each leg of a matrix, and each job of a call."""
@@ -193,15 +195,19 @@ class JudgedRun:
         is_known = places and {each.called_by for each in called} == places
         return called if is_known else [self.file.jobs[at] for at in places] or [UNKNOWN_JOB]
 
-    def _is_a_late_drafts(self, others: Sequence[Run], ready_at: int) -> bool:
+    def _is_late_draft_run(self, others: Sequence[Run], ready_at: int) -> bool:
         """After `git push && gh pr ready`, GitHub may create the push's run late, and still tell it
-        that this is a draft. That shows if it skips every job that depends on the draft flag."""
-        has_an_earlier_run = any(e.event == self.event and e.created < ready_at for e in others)
-        if has_an_earlier_run or self.run.created >= ready_at + _LATE_RUN_MS:
+        that this is a draft. Such a run skips every job that depends on the draft flag. Those skips
+        are doubted if nothing else explains one, or if the ready run may have been cancelled."""
+        lane = [each for each in others if each.event == self.event and each.id != self.run.id]
+        if self.run.created >= ready_at + _LATE_RUN_MS or any(e.created < ready_at for e in lane):
             return False
-        gated = {at for at, job in enumerate(self.file.jobs) if job.follows_draft and job.condition}
-        outcomes = {each.outcome for each in self.results_at(frozenset(gated - self.cannot_run))}
-        return outcomes == {Outcome.SKIPPED}
+        gated = {at: j for at, j in enumerate(self.file.jobs) if j.follows_draft and j.condition}
+        if {each.outcome for each in self.results_at(frozenset(gated))} != {Outcome.SKIPPED}:
+            return False
+        if_ready = {**self.context, "github.event.pull_request.draft": False}
+        would_run = any(not j.needs and evaluate(j.condition, if_ready) for j in gated.values())
+        return would_run or any(each.latest.conclusion is Status.CANCELLED for each in lane)
 
     def _is_displaced_by(self, other: Run) -> bool:
         """Whether a concurrency group cancelled this run in favour of the other."""

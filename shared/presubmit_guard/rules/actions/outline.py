@@ -70,9 +70,9 @@ def outline(
     `needs` form a cycle, gives an outline with no jobs."""
     written, direct = list(jobs.values()), _direct_needs(jobs)
     only_when_closed = tuple(event for event, each in on.items() if each.types == ("closed",))
-    when_ready = tuple(event for event, each in on.items() if READY in (each.types or ()))
+    events_on_ready = tuple(event for event, each in on.items() if READY in (each.types or ()))
     if len(jobs) > limits.JOBS_IN_WORKFLOW or (needs := all_needs(direct)) is None:
-        return Outline(only_when_closed=only_when_closed, when_ready=when_ready)
+        return Outline(only_when_closed=only_when_closed, events_on_ready=events_on_ready)
     bodies = [_text((job.steps, job.outputs, job.env, job.inputs)) for job in written]
 
     def reading(pattern: re.Pattern[str]) -> set[int]:
@@ -89,7 +89,7 @@ def outline(
         outlined if len(msgpack.encode(outlined)) <= limits.OUTLINE_BYTES else (),
         may_displace=has_concurrency or any(job.uses for job in written),
         only_when_closed=only_when_closed,
-        when_ready=when_ready,
+        events_on_ready=events_on_ready,
     )
 
 

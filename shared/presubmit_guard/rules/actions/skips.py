@@ -69,7 +69,7 @@ def skipped_as_a_draft(runs: Sequence[JudgedRun]) -> set[str]:
     return {
         skip.name
         for skip in _skips([run for run in runs if run.event in lanes])
-        if not _is_a_bots(skip)
+        if not _is_bot_job(skip)
         if any(job.follows_draft for each in _chain(skip) for job in each.outlines)
         if _none_ran(runs, skip)
     }
@@ -90,7 +90,7 @@ def skipped_for_the_event(runs: Sequence[JudgedRun], earlier: Sequence[JudgedRun
             _a_push_would_run(each) and _none_ran(own, each) for each in _chain(skip)
         )
 
-    tests = (skip for skip in _skips(own) if not _is_a_bots(skip))
+    tests = (skip for skip in _skips(own) if not _is_bot_job(skip))
     return {skip.name for skip in tests if is_wanted(skip) and _none_ran(own, skip)}
 
 
@@ -100,7 +100,7 @@ def _skips(runs: Sequence[JudgedRun]) -> list[Result]:
     return [each for each in skips if each.places and not each.is_ruled_out]
 
 
-def _is_a_bots(skip: Result) -> bool:
+def _is_bot_job(skip: Result) -> bool:
     return skip.owner.event == TARGET and not any(job.may_fetch_the_head for job in skip.outlines)
 
 

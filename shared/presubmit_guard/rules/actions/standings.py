@@ -267,7 +267,7 @@ def _recency(result: Result) -> tuple[bool, int, Date, bool]:
     """A failure goes by its end, so that an excuse from before it is not taken to cover it."""
     twins = result.owner.by_name[result.name] if result.outcome is Outcome.FAILED else ()
     ended = max((each.listed.ended or 0 for each in twins if each.listed), default=0)
-    return result.date.is_in_full, ended, result.date, result.status.is_failure
+    return result.date.tests_in_full, ended, result.date, result.status.is_failure
 
 
 def _url(result: Result) -> str | None:

@@ -76,11 +76,14 @@ def clears(other: JudgedRun, failure: Result, skip_clears: bool) -> bool:
     again = [each for each in results_for(failure.name, other) if each.date > date]
     if skip_clears and again and all(each.outcome <= Outcome.PASSED for each in again):
         return True
-    # A summary job that ran as an echo now stands or falls with the jobs that it needs.
-    passes = sum(
-        e.outcome is Outcome.PASSED or (e.outcome is Outcome.ECHO and e.began) for e in again
-    )
+    passes = sum(each.outcome is Outcome.PASSED or _echoes_a_failure(each) for each in again)
     return passes >= max(1, len(run.by_name[failure.name]) - len(failure.places & run.cannot_run))
+
+
+def _echoes_a_failure(job: Result) -> bool:
+    """This summary job has run, and now stands or falls with the job that failed."""
+    has_a_cause = any(each.outcome is Outcome.FAILED for each in job.blockers)
+    return job.outcome is Outcome.ECHO and job.began and has_a_cause
 
 
 def pays(other: JudgedRun, debt: Result) -> bool:

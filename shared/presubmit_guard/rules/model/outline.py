@@ -41,7 +41,7 @@ class Outline(Stored, frozen=True, array_like=True):
     # The jobs of the workflows that it calls, under names such as `call / test`. Only what may
     # cancel or leave out a job is filled in.
     called_jobs: tuple[OutlinedJob, ...] = ()
-    when_ready: tuple[str, ...] = ()  # The events that have the type `ready_for_review`.
+    events_on_ready: tuple[str, ...] = ()  # The events that have the type `ready_for_review`.
 
 
 UNKNOWN_FILE = Outline()

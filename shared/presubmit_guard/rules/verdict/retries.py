@@ -61,11 +61,11 @@ def was_retried_after_timeout(standing: Standing, number: int, retries: Retries)
 
 
 def is_retried(rule: JobRule, standing: Standing, retries: Retries, budget: Budget) -> bool:
-    """Whether the fold has granted this very attempt a retry. Another lane's may have none."""
+    """Whether the fold has granted this very attempt a retry, and not only another of the job."""
     number = attempt_number(standing, retries)
-    is_paid_for = budget.has_granted(rule.name, standing.key)
+    is_within_budget = budget.has_granted(rule.name, standing.key)
     return was_retried_after_timeout(standing, number, retries) or (
-        deserves_retry(rule, standing, number) and is_paid_for
+        deserves_retry(rule, standing, number) and is_within_budget
     )
 
 
