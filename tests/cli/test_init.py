@@ -8,6 +8,7 @@ import yaml
 
 from presubmit_guard.plans.plan_file import PLAN_FILE, read_plan_file
 from tests.cli.checkout import CI, git, needs, run, workflow
+from tests.support.github import alls_green
 
 CHECKOUT, LABELER = {"uses": "actions/checkout@v5"}, {"uses": "actions/labeler@v5"}
 TEST = {"steps": [CHECKOUT, {"run": "make"}]}
@@ -153,6 +154,30 @@ def test_skip_clears_is_written_for_a_check_and_suggested_for_a_test(repo):
     suggested = [each["jobs"] for each in with_suggestions(repo)["rules"]]
     assert suggested == ["CI / hold", "CI / test (*)", "CI / summary", "DOCS / title"]
     assert "changing it starts no run:\n  ci.yml: title\n" in text
+
+
+@pytest.mark.parametrize(
+    ("listed", "may_fail"),
+    [
+        ("docs, e2e", ["CI / docs", "CI / e2e (*)"]),
+        ('["docs"]', ["CI / docs"]),
+        ("docs-lint", ["CI / docs-lint"]),
+        ("", []),
+        ("${{ github.event_name == 'push' && 'docs' || '' }}", []),
+        ("unneeded", []),
+    ],
+)
+def test_what_alls_green_lets_fail_may_fail(repo, listed, may_fail):
+    jobs = {"docs": TEST, "docs-lint": TEST, "e2e": TEST | {"strategy": {"matrix": {"n": [1, 2]}}}}
+    jobs |= {"all": alls_green(*jobs, allowed_failures=listed), "unneeded": TEST}
+    _, plan = initialised(repo, ci=("pull_request", jobs))
+    assert plan.get("rules", []) == [{"jobs": each, "allow_failure": True} for each in may_fail]
+
+
+def test_but_not_if_another_summary_job_requires_it(repo):
+    summaries = {"most": alls_green("docs", allowed_failures="docs"), "all": alls_green("docs")}
+    _, plan = initialised(repo, ci=("pull_request", {"docs": TEST, **summaries}))
+    assert "rules" not in plan
 
 
 def test_release_branches_come_from_filters_and_from_the_remote(repo):

@@ -7,7 +7,7 @@ from presubmit_guard.cli.offline.first_plan.sections import rules_section, workf
 from presubmit_guard.cli.offline.first_plan.text import plan_text
 from presubmit_guard.cli.offline.first_plan.workflows import parse_workflow
 from tests.github.shown import GREEN, PENDING, RED, shown, shown_soon
-from tests.support.github import one_line_plan, workflow
+from tests.support.github import alls_green, one_line_plan, workflow
 
 pytestmark = pytest.mark.parametrize("backend", ["memory"])
 
@@ -41,6 +41,19 @@ def test_taking_a_label_off_clears_its_check(world, hub):
     pull.unlabel("hold")
     pull.run().play(hold="skipped")
     assert shown_soon(world, hub) == GREEN
+
+
+@pytest.mark.parametrize(("failing", "expected"), [("docs", GREEN), ("test", RED)])
+def test_the_check_allows_the_failures_that_alls_green_does(world, hub, failing, expected):
+    tests = {"steps": [{"uses": "actions/checkout@v5"}, {"run": "make"}]}
+    jobs = {
+        "test": tests,
+        "docs": tests,
+        "all": alls_green("test", "docs", allowed_failures="docs"),
+    }
+    run = opened_after_init(hub, workflow("CI", jobs)).run().play(**{failing: "failure"})
+    assert run.conclusions["all"] == ("success" if expected == GREEN else "failure")
+    assert shown_soon(world, hub) == expected
 
 
 def test_a_job_that_workflow_run_starts_counts_if_it_reports(world, hub):

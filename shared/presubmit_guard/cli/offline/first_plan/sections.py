@@ -1,4 +1,7 @@
-"""The lines of a first plan file. One that could let a failing test merge is only suggested."""
+"""The lines of a first plan file.
+
+One that could let a failing test merge is only suggested, unless the workflow itself allows that.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -62,6 +65,9 @@ def _rules(workflow: WorkflowRole) -> Iterator[tuple[Entry, str]]:
         if _can_stop_waiting_for(each):
             why = f"It waits for this gate, so the gate must not wait for it: it {each.why}."
             yield Entry({"jobs": name, "allow_failure": True}, why), name
+        elif _may_fail_today(each.job, workflow.workflow):
+            why = "The workflow's alls-green job lists it under `allowed-failures`."
+            yield Entry({"jobs": name, "allow_failure": True}, why), name
         elif switches := " or ".join(switched_by(each.job, workflow.workflow, restarts=True)):
             is_safe = _only_judges_the_pull_request(each)
             then = (
@@ -69,6 +75,24 @@ def _rules(workflow: WorkflowRole) -> Iterator[tuple[Entry, str]]:
             )
             why = f"Changing {switches} can skip it. {then}"
             yield Entry({"jobs": name, "skip_clears": True}, why, is_safe), name
+
+
+def _may_fail_today(job: Job, workflow: Workflow) -> bool:
+    """A summary job needs it, and every one that does lets it fail."""
+    place = workflow.jobs.index(job)
+    summaries = [
+        each
+        for each in workflow.jobs
+        if each.outline.is_summary and place in (each.outline.needs or ())
+    ]
+    return bool(summaries) and all(job.id in _allowed_failures(each) for each in summaries)
+
+
+def _allowed_failures(summary: Job) -> list[str]:
+    """alls-green takes job ids with commas, or as JSON. What an expression gives is unknown."""
+    steps = (each for each in summary.steps if each.uses.lower() == "re-actors/alls-green")
+    listed = " ".join(each.inputs.get("allowed-failures", "") for each in steps)
+    return [] if "${{" in listed else re.findall(r"[\w-]+", listed)
 
 
 def _only_judges_the_pull_request(each: JobRole) -> bool:
