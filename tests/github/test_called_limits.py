@@ -44,3 +44,14 @@ def test_a_quarantine_excuses_the_remote_job_that_timed_out(world, hub):
     assert world.request("POST", "/api/quarantine-job", json=body).status_code < 300
     world.tick(1)
     assert shown(world, hub) == GREEN
+
+
+@pytest.mark.parametrize("root", ["./", "$/", "$/./"])
+def test_each_way_to_call_a_file_of_the_repository_is_read(world, hub, root):
+    inner = workflow("inner", {"a": {}, "b": {"timeout-minutes": 5}}, "workflow_call")
+    ci = workflow("ci", {"test": {"uses": f"{root}.github/workflows/inner.yml"}})
+    hub.configure(one_line_plan(), ci=ci, inner=inner)
+    hub.open_pull_request().run().play({"test / a": "failure", "test / b": HANGS})
+    for job in "ab":  # If its limit were unknown, `b` would look cancelled by fail-fast.
+        world.post("quarantine-job", sha=..., job_name=f"ci / test / {job}", reason="Broken")
+    assert shown_soon(world, hub) == GREEN

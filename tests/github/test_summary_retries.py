@@ -107,3 +107,17 @@ def test_a_retry_begins_with_the_displaced_job_that_the_owed_one_needs(world, hu
     attempt(world, hub, pull.run())  # It pays for `decide`, and skips `test`.
     attempt(world, hub, first)
     assert (hub.reruns, shown_soon(world, hub)) == (["failed"], GREEN)
+
+
+@pytest.mark.parametrize("extra", ["actions/checkout@v5", "codecov/codecov-action@v5"])
+@pytest.mark.parametrize("max_attempts", [1, 2], ids=["button", "retry"])
+def test_a_gate_that_is_no_summary_is_repeated_with_its_failure(world, hub, extra, max_attempts):
+    gate = alls_green("build", "test")
+    gate["steps"].append({"uses": extra})
+    run = opened(hub, JOBS | {"all": gate}, {"max_attempts": max_attempts}).run()
+    attempt(world, hub, run, build="failure")
+    if max_attempts == 1:
+        hub.press("Re-run failed")
+        hub.webhooks.flush()
+    assert set(run.play().conclusions.values()) == {"success"}
+    assert shown_soon(world, hub) == GREEN

@@ -318,3 +318,29 @@ def test_a_workflow_with_a_failure_is_not_said_to_have_passed_on_a_retry(world, 
     run.play(test="failure")
     assert shown_soon(world, hub) == RED
     assert "Passed on a retry" not in hub.summary
+
+
+def test_a_push_copy_in_another_group_does_not_pay_for_a_run_cancelled_by_hand(world, hub):
+    ci = workflow("ci", ["test"], ["push", "pull_request"], group="ci-${{ github.ref }}")
+    hub.configure(one_line_plan(), ci=ci)
+    pull = hub.open_pull_request()
+    pull.run().begin("test")
+    pull.run().cancel()
+    pull.run("ci", "push").play()
+    assert shown_soon(world, hub) == RED
+
+
+@pytest.mark.parametrize(("on_main", "expected"), [({}, GREEN), ({"timeout-minutes": 9}, RED)])
+def test_a_file_that_both_sides_changed_is_known_if_they_read_the_same(
+    world, hub, on_main, expected
+):
+    def ci(version, more=None):
+        test = {"steps": [{"uses": f"actions/checkout@{version}"}]} | (more or {})
+        return workflow("ci", {"test": test, "all": alls_green("test")})
+
+    file = one_line_plan(rules=[{"jobs": "ci / test", "allow_failure": True}])
+    hub.configure(file, ci=ci("v4"))
+    hub.push("topic", {workflow_path("ci"): ci("v5")}, start="main")
+    hub.configure(file, ci=ci("v6", on_main))
+    hub.open_pull_request().run().play(test="failure")
+    assert shown_soon(world, hub) == expected

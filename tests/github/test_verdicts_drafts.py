@@ -13,8 +13,6 @@ LIGHTER_FOR_A_DRAFT = {
     "steps": [HEAD, {"if": "!github.event.pull_request.draft", "run": "make slow-tests"}]
 }
 NOT_FOR_A_DRAFT = {"if": "!github.event.pull_request.draft"}
-READS_THE_DRAFT = {"outputs": {"skip": "${{ github.event.pull_request.draft }}"}}
-UNLESS_SETUP_SAYS = {"needs": "setup", "if": "needs.setup.outputs.skip != 'true'"}
 JOBS = {"test": LIGHTER_FOR_A_DRAFT, "all": alls_green("test")}
 WHEN_READY = ["opened", "synchronize", "reopened", "ready_for_review"]
 EACH_PLAN = pytest.mark.parametrize(
@@ -129,26 +127,6 @@ def test_a_quarantine_is_enough_though_the_summary_failed_for_the_draft(world, h
     assert shown(world, hub) == GREEN
 
 
-@pytest.mark.parametrize("test", [NOT_FOR_A_DRAFT, UNLESS_SETUP_SAYS], ids=["if", "output"])
-@pytest.mark.parametrize("is_late", [False, True])
-def test_a_push_just_before_ready_may_start_its_run_last(world, hub, test, is_late):
-    """As after `git push && gh pr ready`."""
-    jobs = {"setup": READS_THE_DRAFT, "test": test}
-    on = {"pull_request": {"types": WHEN_READY}}
-    hub.configure(one_line_plan(), ci=workflow("ci", jobs, on, group="a group"))
-    pull = hub.open_pull_request(draft=True, quiet=True)
-    of_the_push = pull.trigger("pull_request", "synchronize")
-    pull.mark_ready(quiet=True)
-    of_being_ready = pull.trigger("pull_request", "ready_for_review")
-    triggers = (of_being_ready, of_the_push) if is_late else (of_the_push, of_being_ready)
-    displaced, last = (hub.actions.start("ci", each) for each in triggers)
-    assert last.play().conclusions["test"] == ("skipped" if is_late else "success")
-    assert shown_soon(world, hub) == (RED if is_late else GREEN)
-    displaced.rerun()
-    displaced.play()
-    assert shown_soon(world, hub) == GREEN
-
-
 @EACH_EVENT
 def test_a_labels_run_that_skips_the_test_too_does_not_end_the_drafts_hold(world, hub, event):
     condition = "!github.event.pull_request.draft && github.event.action != 'labeled'"
@@ -192,3 +170,10 @@ def test_a_run_just_after_ready_may_skip_a_job_for_its_own_reason(world, hub, or
     assert pull.run().play().conclusions == {"lint": "success", "e2e": "skipped"}
     world.tick(11)
     assert hub.state_of(pull.sha) == "success"
+
+
+def test_a_draft_keeps_its_verdict_when_it_is_closed(world, hub):
+    pull = draft_that_passed(hub, plan("ci / test"), "pull_request")
+    assert shown_soon(world, hub) == GREEN
+    pull.close()
+    assert shown_soon(world, hub) == GREEN

@@ -244,3 +244,25 @@ def test_a_quarantine_that_has_ended_does_not_cover_a_slower_runs_failure(world,
     world.tick(2)
     slower.play(test="failure")
     assert shown_soon(world, hub) == RED
+
+
+@IN_MEMORY
+@pytest.mark.parametrize("is_named", [False, True])
+@pytest.mark.parametrize(("allowed_skips", "expected"), [("", RED), ("e2e", GREEN)])
+def test_an_excuse_hides_no_skip_that_the_summary_forbids(
+    world, hub, is_named, allowed_skips, expected
+):
+    e2e = {"if": "contains(github.event.pull_request.labels.*.name, 'run-e2e')"}
+    jobs = {"flaky": {}, "e2e": e2e, "all": alls_green("flaky", "e2e", allowed_skips=allowed_skips)}
+    rules = [{"jobs": "ci / flaky", "allow_failure": True}]
+    file = plan("ci / all", rules=rules) if is_named else one_line_plan(rules=rules)
+    assert opened(hub, jobs, file).run().play(flaky="failure").conclusions["all"] == "failure"
+    assert shown_soon(world, hub) == expected
+
+
+@IN_MEMORY
+def test_a_matrix_is_not_owed_because_its_legs_fit_another_jobs_name_too(world, hub):
+    mobile = {"strategy": {"matrix": {"os": ["ios"]}}, "name": "Test (${{ matrix.os }})"}
+    jobs = {"test": MATRIX | {"name": "Test"}, "mobile": mobile, "bench": {}}
+    opened(hub, jobs, allowing("ci / bench")).run().play(bench="failure")
+    assert shown_soon(world, hub) == GREEN

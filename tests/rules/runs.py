@@ -3,6 +3,7 @@
 import itertools
 
 from presubmit_guard.plans.workflow_file import read_workflow_file
+from presubmit_guard.rules.actions.drafts import Draft
 from presubmit_guard.rules.actions.one_run import JudgedRun
 from presubmit_guard.rules.model.outline import UNKNOWN_FILE
 from presubmit_guard.rules.model.run import Phase, Run, RunAttempt, RunExecution, RunJob
@@ -30,7 +31,7 @@ def run_of(id, conclusion, at=0, until=None, event="pull_request", actor="mona",
     return Run(id, event=event, created=created, attempts=(latest,), actor=actor)
 
 
-def judged(file, run, listed, others=(), **more):
+def judged(file, run, listed, others=(), ready_at=0, **more):
     """`listed` gives each name a status, or several. `unstarted` is cancelled before it began."""
     started, ended = run.latest.started, run.latest.updated
 
@@ -44,4 +45,6 @@ def judged(file, run, listed, others=(), **more):
         for name, words in listed.items()
     }
     context = {"github.event_name": run.event}
-    return JudgedRun(run, jobs, file or UNKNOWN_FILE, context, others, **more)
+    return JudgedRun(
+        run, jobs, file or UNKNOWN_FILE, context, others, draft=Draft(ready_at), **more
+    )

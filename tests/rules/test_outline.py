@@ -6,9 +6,9 @@ from presubmit_guard.plans.workflow_file import outline_in_full, read_workflow_f
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.actions.names import Places
 from presubmit_guard.rules.actions.outline import cannot_run
-from presubmit_guard.rules.model.outline import Outline
+from presubmit_guard.rules.model.outline import Concurrency, Outline
 from tests.rules.runs import MINUTE, file_of
-from tests.support.github import workflow
+from tests.support.github import alls_green, workflow
 
 ON_PUSH = {"if": "github.event_name == 'push'"}
 RESULTS = {"uses": "re-actors/alls-green@v1", "with": {"jobs": "${{ toJSON(needs) }}"}}
@@ -111,6 +111,28 @@ def test_whether_a_job_is_a_summary(steps, expected):
     assert last_job(a={}, b={"needs": "a", "steps": steps}).is_summary is expected
 
 
+ANY_SKIP = "contains(needs.*.result, 'failure') || contains(needs.*.result, 'skipped')"
+
+
+@pytest.mark.parametrize(
+    ("summary", "expected"),
+    [
+        (alls_green(), (1, 2)),
+        (alls_green(allowed_skips="B"), (2,)),
+        (alls_green(allowed_skips='["b"]', allowed_failures="c, d"), ()),
+        (alls_green(allowed_skips="${{ toJSON(needs) }}"), ()),
+        ({"steps": [{"if": ANY_SKIP, "run": "exit 1"}]}, (1, 2)),
+        ({"if": f"always() && ({ANY_SKIP})", "steps": [{"run": "exit 1"}]}, (1, 2)),
+        ({"steps": [{"if": ANY_SKIP, "run": "echo Some were skipped"}]}, ()),
+        ({"steps": [{"if": "!contains(needs.*.result, 'skipped')", "run": "exit 1"}]}, ()),
+        ({"steps": [{"if": "contains(needs.*.result, 'failure')", "run": "exit 1"}]}, ()),
+    ],
+)
+def test_which_skips_fail_a_summary(summary, expected):
+    job = last_job(a={}, b={"needs": "a"}, c={}, summary=summary | {"needs": ["b", "c"]})
+    assert job.must_run == expected
+
+
 @pytest.mark.parametrize(
     ("job", "continues", "timeout_minutes"),
     [
@@ -136,6 +158,36 @@ def test_continuing_and_timing_out(job, continues, timeout_minutes):
 )
 def test_only_concurrency_or_a_call_displaces(job, group, expected):
     assert file_of({"a": job}, group).may_displace is expected
+
+
+@pytest.mark.parametrize(
+    ("group", "are_apart"),
+    [
+        ("${{ github.workflow }}-${{ github.ref }}", True),
+        ("ci-${{ github.head_ref || github.run_id }}", True),
+        ("${{ github.event.pull_request.number || github.sha }}-${{ matrix.os }}", True),
+        ("${{ github.event.number }}", True),
+        ("${{ github.event_name }}-${{ github.head_ref || github.ref_name }}", True),
+        ("${{ github.workflow }}", False),
+        ("ci-${{ github.head_ref || github.ref_name }}", False),
+        ("${{ github.event.pull_request.head.sha || github.sha }}", False),
+        (
+            "${{ github.head_ref }}${{ !github.head_ref && github.ref_name || '' }}",
+            False,
+        ),
+        (
+            "${{ github.head_ref && format('{0}', github.head_ref) || github.ref_name }}",
+            False,
+        ),
+        ("${{ github.ref ) }}", False),
+        ("${{ github.ref }}" + "x" * limits.CONDITION_LENGTH, False),
+    ],
+)
+def test_whether_a_push_and_its_pull_request_are_in_different_groups(group, are_apart):
+    expected = Concurrency.APART if are_apart else Concurrency.SHARED
+    assert file_of({"a": {}}, group).concurrency is expected
+    assert file_of({"a": {"concurrency": group}}, "${{ github.ref }}").concurrency is expected
+    assert in_full({"a": CALL}, {"b": {}}, group).concurrency is expected
 
 
 def test_an_event_whose_only_type_is_closed():

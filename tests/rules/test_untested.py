@@ -19,7 +19,8 @@ ANYTHING = Discovery()
 
 
 def run(status, event="pull_request", path="ci.yml", at=0, file=FILE):
-    return judged(file, replace(run_of(1, "success", at, event=event), path=path), {"a": status})
+    own = replace(run_of(1, "success", at, event=event), path=path)
+    return judged(file, own, {"a": status}, ready_at=READY.ready_at)
 
 
 def expecting(likelihood):

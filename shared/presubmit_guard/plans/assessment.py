@@ -78,12 +78,13 @@ class Trees(Struct, frozen=True, kw_only=True):
         return workflow_if_readable(self.read, tree, path)
 
     def merged(self, path: str) -> WorkflowFile | None:
-        """The file with the change applied. Nothing can be told if both sides have changed it."""
+        """The file with the change applied. If both sides have changed it, nothing can be told
+        unless they read the same, as when each has only bumped an action's version."""
+        of_base = self.readable(self.base, path)
         if not self.changes(path):
-            return self.readable(self.base, path)
-        return (
-            self.readable(self.head, path) if self.base.get(path) == self.fork.get(path) else None
-        )
+            return of_base
+        of_head = self.readable(self.head, path)
+        return of_head if self.base.get(path) == self.fork.get(path) or of_head == of_base else None
 
 
 def changes_of(trees: Trees, change: Change) -> Changes:

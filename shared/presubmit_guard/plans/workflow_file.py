@@ -1,5 +1,6 @@
 """A GitHub Actions workflow file: its name, its triggers, and its outline."""
 
+import posixpath
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
@@ -9,9 +10,10 @@ from presubmit_guard.errors import BadInput
 from presubmit_guard.parsing import parse_text
 from presubmit_guard.plans.document import read_document
 from presubmit_guard.rules import limits
+from presubmit_guard.rules.actions.concurrency import concurrency_of
 from presubmit_guard.rules.actions.outline import WrittenJob, outline, with_calls
 from presubmit_guard.rules.actions.triggers import Trigger, Triggers
-from presubmit_guard.rules.model.outline import UNKNOWN_FILE, Outline
+from presubmit_guard.rules.model.outline import UNKNOWN_FILE, Concurrency, Outline
 from presubmit_guard.rules.remembering import MIB, remembered
 from presubmit_guard.rules.text import normal
 
@@ -41,8 +43,13 @@ class WorkflowFile(Struct, frozen=True):
     name: str | None
     on: Triggers
     outline: Outline  # Of this file alone.
-    has_concurrency: bool  # Or one of its jobs has.
+    concurrency: Concurrency  # Without that of the files that it calls.
     calls: Mapping[int, str]  # What each job that calls a workflow `uses`, by its place.
+
+
+def own_path(uses: str) -> str | None:
+    """The path of what a job or a step `uses`, if that is in this repository."""
+    return posixpath.normpath(uses[2:]) if uses.startswith(("./", "$/")) else None
 
 
 def outline_in_full(path: str, read: Callable[[str], WorkflowFile | None]) -> Outline:
@@ -53,9 +60,9 @@ def outline_in_full(path: str, read: Callable[[str], WorkflowFile | None]) -> Ou
         return file.outline if file else UNKNOWN_FILE
     called = {}
     for at, uses in file.calls.items():
-        inner = read(uses.removeprefix("./")) if uses.startswith("./") else None
+        inner = read(own) if (own := own_path(uses)) else None
         called[at] = inner.outline if inner else UNKNOWN_FILE
-    return with_calls(file.outline, file.has_concurrency, called)
+    return with_calls(file.outline, file.concurrency, called)
 
 
 # Most pull requests bring the same files. This holds well over a thousand of the usual size.
@@ -80,10 +87,10 @@ def to_workflow_file(content: object) -> WorkflowFile:
     on = {event: _trigger(f"on.{event}", filters) for event, filters in events.items()}
     name = normal(file.name) if file.name else None
     jobs = file.jobs.values()
-    has_concurrency = bool(file.concurrency) or any(job.concurrency for job in jobs)
+    concurrency = concurrency_of([file.concurrency, *(job.concurrency for job in jobs)])
     calls = {at: str(job.uses) for at, job in enumerate(jobs) if job.uses}
-    own = outline(file.jobs, has_concurrency, on, file.env)
-    return WorkflowFile(name, on, own, has_concurrency, calls)
+    own = outline(file.jobs, concurrency, on, file.env)
+    return WorkflowFile(name, on, own, concurrency, calls)
 
 
 def _trigger(field: str, filters: object) -> Trigger:

@@ -103,7 +103,8 @@ class Actions:
 
     def called(self, files, uses):
         """The workflow that a job calls. One that nobody has supplied has the one job `job`."""
-        text = files.get(uses.removeprefix("./")) or self.remote.get(uses, _UNKNOWN_WORKFLOW)
+        own = files.get(uses[2:].removeprefix("./")) if uses[:2] in ("./", "$/") else None
+        text = own or self.remote.get(uses, _UNKNOWN_WORKFLOW)
         return read_workflow(uses, text)
 
     def start(self, file, trigger):

@@ -116,7 +116,7 @@ def untested(
         return None
     if pull.draft:
         return waiting(Wait.PERSON, Note(Why.DRAFT))
-    since_ready = {each.run.path for each in tests if each.run.created >= pull.ready_at}
+    since_ready = {each.run.path for each in tests if not each.may_be_of_a_draft}
     if any(
         each.run.path not in since_ready and may_have_skipped_as_a_draft(each) for each in tests
     ):

@@ -8,6 +8,7 @@ https://docs.github.com/actions/reference/workflows-and-actions/expressions
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
@@ -44,6 +45,24 @@ def evaluate(condition: str, context: Context) -> bool | None:
         return _truth(_Reader(condition, context).whole())
     except ValueError:
         return None
+
+
+def values_in(template: str, context: Context) -> list[str | None]:
+    """What each `${{ }}` of a text becomes, or None where that is unknown or is not text."""
+
+    def value(expression: str) -> str | None:
+        with suppress(ValueError):
+            found = _Reader(expression, context).whole()
+            return "" if found is None else found if isinstance(found, str) else None
+        return None
+
+    parts = template.split("${{")[1:] if len(template) <= limits.CONDITION_LENGTH else ()
+    return [value(each.partition("}}")[0]) for each in parts]
+
+
+def lowered(value: object) -> str:
+    """Any part of a workflow file as text to search. GitHub's expressions ignore case."""
+    return str(value).lower()
 
 
 class _Reader:

@@ -66,7 +66,7 @@ class FileOnCommit:
                 scope.context_of(run),
                 begun,
                 self._is_expected,
-                scope.ready_at,
+                scope.draft,
             )
 
         self.runs = [judged(run) for run in self.started.counting]
@@ -84,7 +84,6 @@ class FileOnCommit:
         self._scope = scope
         self._workflow = Workflow(self.runs, scope.has_had_two_bases)
         self.standings = Standings(self._workflow, self.rule_of, self.has_entry, scope, overridden)
-        self._is_a_draft = any(each.live and each.draft for each in guard.proposals)
 
     def has_entry(self, job: str) -> bool:
         """Whether the guard lists this job, and judges it in its own right."""
@@ -136,7 +135,7 @@ class FileOnCommit:
         current = (each for each in self.runs if not self._is_from_before_a_retarget(each))
         runs = [each for each in current if each.event in each.likely_file.events_on_ready]
         has_run = not all(each.may_test_less for each in runs)
-        if has_run or self._is_a_draft or self._scope.has_had_two_bases:
+        if has_run or self._scope.is_a_draft or self._scope.has_had_two_bases:
             return []
         needed = self.started.awaiting(self.path, Wait.RESTART, Why.RAN_AS_DRAFT)
         return [needed] if any(map(is_a_test, runs)) else []
@@ -157,7 +156,7 @@ class FileOnCommit:
         found = dict.fromkeys(sorted(for_the_event), (Wait.RESTART, Why.SKIPPED_FOR_EVENT))
         for job in sorted(skipped_as_a_draft(self.runs)):
             ready = Wait.RESTART, Why.DRAFT_SKIPPED_A_JOB
-            found[job] = (Wait.PERSON, Why.DRAFT) if self._is_a_draft else ready
+            found[job] = (Wait.PERSON, Why.DRAFT) if self._scope.is_a_draft else ready
         awaiting = partial(self.started.awaiting, self.path)
         return {job: awaiting(*wait) for job, wait in found.items() if not self._was_owed(job)}
 

@@ -21,7 +21,8 @@ class Pattern:
         written = _EXPRESSION.split(job.name) if "${{" in job.name else [job.name]
         # Without their spaces, since an expression may be empty and GitHub trims a name.
         parts = [each.strip() for each in written]
-        self.length = sum(map(len, parts))
+        # Not what GitHub adds too: `test (${{ matrix.os }})` fits no better than a matrix `test`.
+        self.length = sum(each not in " (),/" for each in "".join(parts))
         self._start = parts[0]
         self._forms = [parts]
         if job.is_matrix:

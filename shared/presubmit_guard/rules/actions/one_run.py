@@ -7,12 +7,13 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from presubmit_guard.rules.actions.expressions import Context, evaluate
+from presubmit_guard.rules.actions.drafts import NEVER_A_DRAFT, Draft
+from presubmit_guard.rules.actions.expressions import Context
 from presubmit_guard.rules.actions.history import attempt_that_ran
 from presubmit_guard.rules.actions.names import Places
 from presubmit_guard.rules.actions.outline import cannot_run
 from presubmit_guard.rules.model.note import Why
-from presubmit_guard.rules.model.outline import UNKNOWN_JOB, Outline, OutlinedJob
+from presubmit_guard.rules.model.outline import UNKNOWN_JOB, Concurrency, Outline, OutlinedJob
 from presubmit_guard.rules.model.run import Phase, Run, RunAttempt, RunExecution, RunJob, as_listed
 from presubmit_guard.rules.model.standing import Outcome
 from presubmit_guard.rules.model.status import Status
@@ -20,8 +21,8 @@ from presubmit_guard.rules.model.status import Status
 WHOLE_RUN = ""
 """Used in place of a job's name when a result is about the run as a whole."""
 
+_COPIES = {"push", "pull_request"}
 _DISPLACING_MS = 5 * 60_000
-_LATE_RUN_MS = 60_000
 _SHORTEST_TIMEOUT_MS = 60_000
 _TIMEOUT_SLACK_MS = 5000  # GitHub's timer starts a moment before the job's `started_at`.
 
@@ -116,10 +117,9 @@ class JudgedRun:
         context: Context,
         others: Sequence[Run] = (),
         is_expected: bool = True,
-        ready_at: int = 0,
+        draft: Draft = NEVER_A_DRAFT,
     ) -> None:
-        """`file` is the one that GitHub used, and `others` are the runs of that file that began.
-        The pull request was a draft until `ready_at`."""
+        """`file` is the one that GitHub used, and `others` are the runs of that file that began."""
         self.run, self.jobs, self.file, self.context = run, jobs, file, context
         self.event, self.conclusion = run.event, run.latest.conclusion
         self.places, self._called_places = Places(file), Places(Outline(file.called_jobs))
@@ -139,7 +139,9 @@ class JudgedRun:
         self.by_name: dict[str, list[Result]] = {}
         for each in self.results:
             self.by_name.setdefault(each.name, []).append(each)
-        self.may_be_of_a_draft = run.created < ready_at or self._is_late_draft_run(others, ready_at)
+        self.may_be_of_a_draft = draft.may_have_started(
+            run, others, file, context, self._skipped(), self.unlisted
+        )
         # Only a workflow that runs again once the pull request is ready would test less before.
         self.may_test_less = (
             self.may_be_of_a_draft and run.event in self.likely_file.events_on_ready
@@ -195,23 +197,17 @@ class JudgedRun:
         is_known = places and {each.called_by for each in called} == places
         return called if is_known else [self.file.jobs[at] for at in places] or [UNKNOWN_JOB]
 
-    def _is_late_draft_run(self, others: Sequence[Run], ready_at: int) -> bool:
-        """After `git push && gh pr ready`, GitHub may create the push's run late, and still tell it
-        that this is a draft. Such a run skips every job that depends on the draft flag. Those skips
-        are doubted if nothing else explains one, or if the ready run may have been cancelled."""
-        lane = [each for each in others if each.event == self.event and each.id != self.run.id]
-        if self.run.created >= ready_at + _LATE_RUN_MS or any(e.created < ready_at for e in lane):
-            return False
-        gated = {at: j for at, j in enumerate(self.file.jobs) if j.follows_draft and j.condition}
-        if {each.outcome for each in self.results_at(frozenset(gated))} != {Outcome.SKIPPED}:
-            return False
-        if_ready = {**self.context, "github.event.pull_request.draft": False}
-        would_run = any(not j.needs and evaluate(j.condition, if_ready) for j in gated.values())
-        return would_run or any(each.latest.conclusion is Status.CANCELLED for each in lane)
+    def _skipped(self) -> set[int]:
+        """The places of the jobs that were skipped whole, with nothing wrong before them."""
+        skips = [each for each in self.results if each.outcome is Outcome.SKIPPED]
+        others = (each for each in self.results if each.outcome is not Outcome.SKIPPED)
+        return {at for e in skips for at in e.places} - {at for e in others for at in e.places}
 
     def _is_displaced_by(self, other: Run) -> bool:
         """Whether a concurrency group cancelled this run in favour of the other."""
         if self.conclusion is not Status.CANCELLED or not self.file.may_displace:
+            return False
+        if self.file.concurrency is Concurrency.APART and {self.event, other.event} == _COPIES:
             return False
         stopped = [each for each in self.results if each.status is Status.CANCELLED]
         if stopped and all(each.has_timed_out for each in stopped):
@@ -239,8 +235,15 @@ class JudgedRun:
         if went_wrong and not wrong:  # No job shows the fault, so any skipped job may be owed.
             wrong = [Result(self, WHOLE_RUN, Status.CANCELLED)]
         self._give_outcomes(wrong)
-        for job in self.results if wrong else ():
-            if job.is_summary and (echoed := _echoed_by(job)):
+        for job in (each for each in self.results if wrong and each.is_summary):
+            must_run = (at for each in job.outlines for at in each.must_run)
+            if (
+                job.outcome is Outcome.ECHO
+                and job.status.is_failure
+                and not self._skipped().isdisjoint(must_run)
+            ):
+                job.outcome, job.why = Outcome.FAILED, None  # That skip alone would have failed it.
+            elif echoed := _echoed_by(job):
                 job.outcome, job.why, job.blockers = Outcome.ECHO, Why.ECHO, echoed
         has_failed = went_wrong and self.conclusion is not Status.CANCELLED
         if has_failed and not any(map(_explains_a_failed_run, self.results)):

@@ -14,9 +14,10 @@ from msgspec.structs import replace
 
 from presubmit_guard.errors import BadInput
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.actions.expressions import Context, evaluate
+from presubmit_guard.rules.actions.expressions import Context, evaluate, lowered
+from presubmit_guard.rules.actions.summaries import is_summary, must_run
 from presubmit_guard.rules.actions.triggers import READY, Triggers
-from presubmit_guard.rules.model.outline import Outline, OutlinedJob
+from presubmit_guard.rules.model.outline import Concurrency, Outline, OutlinedJob
 from presubmit_guard.rules.text import normal
 
 _DEFAULT_TIMEOUT_MINUTES = "360"
@@ -27,15 +28,8 @@ _STATUS_FUNCTION = re.compile(r"\b(?:always|cancelled|failure|success) *+\(")
 _EVENT = re.compile(r"github\.event\.(?:action(?! *+== *+'closed')|label|changes)\b")
 _DRAFT = re.compile(r"github\.event\.pull_request\.draft\b")
 _ACTOR = re.compile(r"github\.(?:actor|triggering_actor|event\.sender)")
-_RESULTS = re.compile(r"tojson\( *+needs *+\)|needs(?:\.[\w*-]{1,100}+|\[.{1,100}?\])\.result\b")
-_FETCHES = re.compile(
-    r"/checkout@|download-artifact|git clone|git fetch|gh run download|gh repo clone|gh pr checkout"
-)
 _CHECKOUT = re.compile(r"checkout|git (?:clone|fetch|pull)|gh repo clone")
 _HEAD = re.compile(r"head[._](?:sha|ref)|merge_commit_sha|refs/pull/|pull/\$|gh pr checkout")
-_PLAIN_QUOTES = re.compile(r"""'[^']*+'|"(?:[^"`$]|\$(?!\())*+\"""")
-_IDLE_COMMAND = re.compile(r"(?:echo(?: [^|`(]*+)?|exit(?: \d++)?|true|false|#.*+)?")
-_HARDEN_RUNNER = "step-security/harden-runner@"  # Many repositories begin every job with it.
 
 
 class WrittenJob(Struct, rename="kebab"):
@@ -64,44 +58,47 @@ class _Readers(Struct, frozen=True):
 
 
 def outline(
-    jobs: Mapping[str, WrittenJob], has_concurrency: bool, on: Triggers, env: object
+    jobs: Mapping[str, WrittenJob], concurrency: Concurrency, on: Triggers, env: object
 ) -> Outline:
     """Raises `BadInput` if a job needs one that is not there. A file that is too large, or whose
     `needs` form a cycle, gives an outline with no jobs."""
     written, direct = list(jobs.values()), _direct_needs(jobs)
     only_when_closed = tuple(event for event, each in on.items() if each.types == ("closed",))
     events_on_ready = tuple(event for event, each in on.items() if READY in (each.types or ()))
-    if len(jobs) > limits.JOBS_IN_WORKFLOW or (needs := all_needs(direct)) is None:
+    places = [each.values() for each in direct]
+    if len(jobs) > limits.JOBS_IN_WORKFLOW or (needs := all_needs(places)) is None:
         return Outline(only_when_closed=only_when_closed, events_on_ready=events_on_ready)
-    bodies = [_text((job.steps, job.outputs, job.env, job.inputs)) for job in written]
+    bodies = [lowered((job.steps, job.outputs, job.env, job.inputs)) for job in written]
 
     def reading(pattern: re.Pattern[str]) -> set[int]:
-        is_in_env = pattern.search(_text(env))
+        is_in_env = pattern.search(lowered(env))
         return {at for at, body in enumerate(bodies) if is_in_env or pattern.search(body)}
 
     readers = _Readers(reading(_EVENT), reading(_DRAFT), reading(_HEAD))
     with_outputs = {at for at, job in enumerate(written) if job.outputs or job.uses}
     outlined = tuple(
-        _outline_job(at, id, job, needs[at], readers, with_outputs.intersection(needs[at]))
+        _outline_job(
+            at, id, job, direct[at], needs[at], readers, with_outputs.intersection(needs[at])
+        )
         for at, (id, job) in enumerate(jobs.items())
     )
     return Outline(
         outlined if len(msgpack.encode(outlined)) <= limits.OUTLINE_BYTES else (),
-        may_displace=has_concurrency or any(job.uses for job in written),
+        concurrency=Concurrency.SHARED if any(job.uses for job in written) else concurrency,
         only_when_closed=only_when_closed,
         events_on_ready=events_on_ready,
     )
 
 
-def with_calls(file: Outline, has_concurrency: bool, called: Mapping[int, Outline]) -> Outline:
+def with_calls(file: Outline, own: Concurrency, called: Mapping[int, Outline]) -> Outline:
     """Adds what the called files show: their jobs' time limits, whether they check out the head,
-    and whether any has `concurrency`. `called` has the file that each call uses, by its place."""
+    and their `concurrency`. `called` has the file that each call uses, by its place."""
     jobs = list(file.jobs)
     for at, inner in called.items():
         if any(job.may_fetch_the_head for job in inner.jobs):
             jobs[at] = replace(jobs[at], may_fetch_the_head=True)
-    may_displace = has_concurrency or any(each.may_displace for each in called.values())
-    file = replace(file, jobs=tuple(jobs), may_displace=may_displace)
+    concurrency = max(own, *(each.concurrency for each in called.values()))
+    file = replace(file, jobs=tuple(jobs), concurrency=concurrency)
     if sum(len(each.jobs) for each in called.values()) > limits.JOBS_IN_WORKFLOW:
         return file
     called_jobs = tuple(
@@ -146,22 +143,29 @@ def all_needs(direct: Sequence[Collection[int]]) -> list[tuple[int, ...]] | None
     return [tuple(each for each in places if found[at] >> each & 1) for at in places]
 
 
-def _direct_needs(jobs: Mapping[str, WrittenJob]) -> list[set[int]]:
+def _direct_needs(jobs: Mapping[str, WrittenJob]) -> list[dict[str, int]]:
+    """For each job, the places of those in its `needs`, by their ids."""
     places, found = {id.lower(): at for at, id in enumerate(jobs)}, []
     for id, job in jobs.items():
         listed = [job.needs] if isinstance(job.needs, str) else job.needs or ()
         needs = {each.lower() for each in listed if each}
         if unknown := sorted(needs - places.keys()):
             raise BadInput(f"jobs.{id}.needs", f'there is no job "{unknown[0][:100]}"')
-        found.append({places[each] for each in needs})
+        found.append({each: places[each] for each in needs})
     return found
 
 
 def _outline_job(
-    at: int, id: str, job: WrittenJob, needs: tuple[int, ...], readers: _Readers, sources: set[int]
+    at: int,
+    id: str,
+    job: WrittenJob,
+    direct: Mapping[str, int],
+    needs: tuple[int, ...],
+    readers: _Readers,
+    sources: set[int],
 ) -> OutlinedJob:
     """`sources` are the jobs that it needs which have outputs, and so can hand something on."""
-    is_a_call, condition = bool(job.uses), _text(job.condition)
+    is_a_call, condition = bool(job.uses), lowered(job.condition)
     minutes = str(job.timeout_minutes)
     is_timed = not is_a_call and minutes.isdecimal() and len(minutes) < 8
     continues = job.continue_on_error
@@ -174,21 +178,23 @@ def _outline_job(
         follows_event=bool(_EVENT.search(condition) or readers.event & sources),
         follows_draft=bool(_DRAFT.search(condition) or readers.draft & sources),
         follows_actor=bool(_ACTOR.search(condition)),
-        is_summary=not is_a_call and _is_summary(job),
+        is_summary=not is_a_call and is_summary(job.steps, job.env),
         continues_on_error=continues if isinstance(continues, bool) and not is_a_call else None,
         timeout_ms=int(minutes) * 60_000 if is_timed else None,
         is_matrix=job.strategy is not None,
         calls_a_workflow=is_a_call,
         may_fail_fast=is_a_call or _may_fail_fast(job.strategy),
-        may_fetch_the_head=knows_the_head and bool(is_a_call or _CHECKOUT.search(_text(job.steps))),
-        has_legs_of_one_name=_has_legs_of_one_name(_text(job.name), job.strategy),
-        is_generated="fromjson(" in _text(job.strategy),
-        is_listed_at_once=not is_a_call and "max-parallel" not in _text(job.strategy),
+        may_fetch_the_head=knows_the_head
+        and bool(is_a_call or _CHECKOUT.search(lowered(job.steps))),
+        has_legs_of_one_name=_has_legs_of_one_name(lowered(job.name), job.strategy),
+        is_generated="fromjson(" in lowered(job.strategy),
+        is_listed_at_once=not is_a_call and "max-parallel" not in lowered(job.strategy),
+        must_run=tuple(sorted(direct[each] for each in must_run(job.steps, condition, direct))),
     )
 
 
 def _may_fail_fast(strategy: object) -> bool:
-    is_turned_off = isinstance(strategy, dict) and _text(strategy.get("fail-fast")) == "false"
+    is_turned_off = isinstance(strategy, dict) and lowered(strategy.get("fail-fast")) == "false"
     return strategy is not None and not is_turned_off
 
 
@@ -197,39 +203,7 @@ def _has_legs_of_one_name(name: str, strategy: object) -> bool:
     match strategy:
         case {"matrix": dict(matrix)} if "${{" in name:
             varied = {
-                _text(key) for key, of in matrix.items() if isinstance(of, list) and len(of) > 1
+                lowered(key) for key, of in matrix.items() if isinstance(of, list) and len(of) > 1
             }
             return bool(varied - {"include", "exclude", *re.findall(r"[\w-]+", name)})
     return False
-
-
-def _is_summary(job: WrittenJob) -> bool:
-    """It has no checkout or artifact download, and each step either reads `needs.*.result` or only
-    runs commands such as `echo` and `exit`."""
-    if not (job.steps and isinstance(job.steps, list)) or _FETCHES.search(_text(job.steps)):
-        return False
-    env = job.env if isinstance(job.env, dict) else {}
-    variables = {_text(name) for name, value in env.items() if _RESULTS.search(_text(value))}
-
-    def only_reports(step: object) -> bool:
-        match step:
-            case _ if _RESULTS.search(_text(step)):
-                return True
-            case {"run": script}:
-                words = re.findall(r"\w+", _text(script))
-                return not variables.isdisjoint(words) or _only_echoes_or_exits(_text(script))
-            case {"uses": str(action)}:
-                return action.startswith(_HARDEN_RUNNER)
-        return False
-
-    return all(map(only_reports, job.steps))
-
-
-def _only_echoes_or_exits(script: str) -> bool:
-    commands = re.split(r"[\n;]|&&", _PLAIN_QUOTES.sub("text", script))
-    return all(_IDLE_COMMAND.fullmatch(each.strip()) for each in commands)
-
-
-def _text(value: object) -> str:
-    """In lower case, since GitHub's expressions ignore case."""
-    return str(value).lower()

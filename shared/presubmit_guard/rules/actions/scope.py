@@ -8,6 +8,7 @@ from itertools import combinations
 
 from msgspec import Struct
 
+from presubmit_guard.rules.actions.drafts import NEVER_A_DRAFT, Draft
 from presubmit_guard.rules.actions.expressions import Context
 from presubmit_guard.rules.actions.triggers import PULL_REQUEST
 from presubmit_guard.rules.model.changes import joined
@@ -48,8 +49,8 @@ class Scope:
         self.heads_started_afresh = {
             p.head for p in self._pulls if max(p.opened, p.restarted_at) >= self._since
         }
-        # A run that was created before this may be a draft's.
-        self.ready_at = max((_FOR_EVER if p.draft else p.ready_at for p in self._pulls), default=0)
+        self.is_a_draft = any(each.draft for each in self._pulls)
+        self.draft = max(map(_as_a_draft, self._pulls), default=NEVER_A_DRAFT)
         self.has_had_two_bases = any(
             one.base != other.base and one.since < other.until and other.since < one.until
             for one, other in combinations(self._periods, 2)
@@ -129,6 +130,10 @@ def may_count(run: Run, plan: Plan) -> bool:
     """Whether the run could count under this plan, however the commit is proposed."""
     events = {*FOR_PULL_REQUESTS, "push", MERGE_GROUP, *plan.count_events}
     return run.event in events or run.path.startswith(CODE_SCANNING)
+
+
+def _as_a_draft(pull: Proposal) -> Draft:
+    return Draft(_FOR_EVER if pull.draft else pull.ready_at, max(pull.opened, pull.restarted_at))
 
 
 def _periods(proposals: Sequence[Proposal], current: Sequence[Proposal]) -> list[_BasePeriod]:

@@ -1,5 +1,7 @@
 """What the judge knows of a workflow file. Each default stands for "cannot be told"."""
 
+from enum import IntEnum
+
 from presubmit_guard.rules.model.stored import Stored
 
 
@@ -24,6 +26,7 @@ class OutlinedJob(Stored, frozen=True, array_like=True):
     # It checks out the pull request by name, as a test on `pull_request_target` must.
     may_fetch_the_head: bool = True
     has_legs_of_one_name: bool = False  # Its name leaves out a value that its matrix varies.
+    must_run: tuple[int, ...] = ()  # Of a summary job: the places of the jobs whose skip fails it.
 
     @property
     def may_continue(self) -> bool:
@@ -34,14 +37,27 @@ class OutlinedJob(Stored, frozen=True, array_like=True):
 UNKNOWN_JOB = OutlinedJob()
 
 
+class Concurrency(IntEnum):
+    """Which runs of a file may cancel one another."""
+
+    NONE = 0
+    APART = 1  # Any but a commit's `push` and `pull_request` runs, which are in different groups.
+    SHARED = 2  # Any.
+
+
 class Outline(Stored, frozen=True, array_like=True):
     jobs: tuple[OutlinedJob, ...] = ()
-    may_displace: bool = True  # One of its runs may cancel another.
+    concurrency: Concurrency = Concurrency.SHARED
     only_when_closed: tuple[str, ...] = ()  # The events whose only type is `closed`.
     # The jobs of the workflows that it calls, under names such as `call / test`. Only what may
     # cancel or leave out a job is filled in.
     called_jobs: tuple[OutlinedJob, ...] = ()
     events_on_ready: tuple[str, ...] = ()  # The events that have the type `ready_for_review`.
+
+    @property
+    def may_displace(self) -> bool:
+        """One of its runs may cancel another."""
+        return self.concurrency is not Concurrency.NONE
 
 
 UNKNOWN_FILE = Outline()

@@ -1,6 +1,6 @@
 """What GitHub must be asked for: which runs to repeat and how, and which to cancel."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -27,6 +27,7 @@ class Repeat(Struct):
     """An Actions run with jobs that await their next attempt."""
 
     judged: JudgedRun
+    has_entry: Callable[[str], bool]  # Whether the guard judges a job of the run in its own right.
     jobs: set[str]  # By their names in the plan.
     names_in_run: set[str]
     is_requested: bool = False  # By a person, and not by `max_attempts`.
@@ -54,8 +55,7 @@ class Repeat(Struct):
         job's id, "failed" or "all". GitHub also repeats whatever needs those."""
         results = self.judged.results
         wanted = {e for e in results if e.name in self.names_in_run and e.outcome != Outcome.PASSED}
-        # Without the displaced jobs that they need, GitHub would only skip them.
-        wanted |= {e for job in wanted for e in job.blockers if e.why is Why.DISPLACED and e.listed}
+        wanted |= {each for job in wanted for each in job.blockers if self._must_go_first(each)}
         red = [e for e in results if e.listed and e.status.went_wrong and e.outcome >= Outcome.OWED]
         others = [each for each in red if each not in wanted]
         consequences = [e for e in others if e.outcome is Outcome.OWED and _follows(e, wanted)]
@@ -69,6 +69,12 @@ class Repeat(Struct):
                     return each.listed.id
         return "failed" if red else "all"
 
+    def _must_go_first(self, blocker: Result) -> bool:
+        """A job that is repeated alone would meet this result again, and nobody else will ask for
+        the blocker: it was displaced, or the plan names only the job that needs it."""
+        is_unnamed_failure = blocker.outcome is Outcome.FAILED and not self.has_entry(blocker.name)
+        return bool(blocker.listed) and (blocker.why is Why.DISPLACED or is_unnamed_failure)
+
 
 def _follows(owed: Result, causes: Collection[Result]) -> bool:
     return any(each in causes for each in owed.blockers)
@@ -81,6 +87,7 @@ def _was_blocked(job: Result) -> bool:
 def runs_to_repeat(guard: PresubmitGuard, facts: Facts) -> dict[int, Repeat]:
     repeats: dict[int, Repeat] = {}
     budget = Budget(guard.plan.retry_budget, guard.retried)
+    files = {each.run.id: file for file in facts.files for each in file.runs}
     for rule, job in guard.each_job() if facts.runs else ():
         record = facts.job(rule.name) if job.awaits_rerun else None
         for each in facts.standings(rule) if job.awaits_rerun else ():
@@ -89,7 +96,9 @@ def runs_to_repeat(guard: PresubmitGuard, facts: Facts) -> dict[int, Repeat]:
             is_due = is_requested or (has_a_try and not is_excused(each, job.excuse))
             needs_no_rerun = each.passes(rule.allow_skip) or override_of_standing(record, each)
             if each.run_id and each.is_final and is_due and not needs_no_rerun:
-                blank = Repeat(facts.judged[each.run_id], set(), set())
+                blank = Repeat(
+                    facts.judged[each.run_id], files[each.run_id].has_entry, set(), set()
+                )
                 repeat = repeats.setdefault(each.run_id, blank)
                 repeat.jobs.add(rule.name)
                 repeat.names_in_run.add(each.name_in_run)

@@ -12,6 +12,7 @@ from presubmit_guard.cli.offline.first_plan.roles import JobRole, Role, Workflow
 from presubmit_guard.cli.offline.first_plan.text import Entry, Section
 from presubmit_guard.cli.offline.first_plan.workflows import Job, Workflow
 from presubmit_guard.rules.actions.names import Pattern
+from presubmit_guard.rules.actions.summaries import ALLS_GREEN, allowed_by
 from presubmit_guard.rules.model.options import matches
 from presubmit_guard.rules.model.run import job_name
 from presubmit_guard.rules.patterns import Names, escaped, github_filter
@@ -85,14 +86,12 @@ def _may_fail_today(job: Job, workflow: Workflow) -> bool:
         for each in workflow.jobs
         if each.outline.is_summary and place in (each.outline.needs or ())
     ]
-    return bool(summaries) and all(job.id in _allowed_failures(each) for each in summaries)
+    return bool(summaries) and all(_lets_fail(each, job) for each in summaries)
 
 
-def _allowed_failures(summary: Job) -> list[str]:
-    """alls-green takes job ids with commas, or as JSON. What an expression gives is unknown."""
-    steps = (each for each in summary.steps if each.uses.lower() == "re-actors/alls-green")
-    listed = " ".join(each.inputs.get("allowed-failures", "") for each in steps)
-    return [] if "${{" in listed else re.findall(r"[\w-]+", listed)
+def _lets_fail(summary: Job, job: Job) -> bool:
+    steps = (each for each in summary.steps if each.uses == ALLS_GREEN)
+    return any(job.id.lower() in (allowed_by(e.inputs, "allowed-failures") or ()) for e in steps)
 
 
 def _only_judges_the_pull_request(each: JobRole) -> bool:

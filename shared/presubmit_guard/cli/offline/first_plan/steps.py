@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from presubmit_guard.cli.offline.first_plan.shell import commands
 from presubmit_guard.cli.offline.first_plan.workflows import Step
+from presubmit_guard.plans.workflow_file import own_path
 
 ReadFile = Callable[[str], str | None]
 """Takes a path from the repository's root."""
@@ -109,8 +110,8 @@ def findings(step: Step, is_on_base: bool, read: ReadFile) -> list[Finding]:
         return [_of_checkout(step, is_on_base)]
     if action == "actions/github-script":
         return list(_of_javascript(step.inputs.get("script", ""), "", read, set()))
-    if action.startswith(("./", "$/")):
-        return [_of_local_action(step, read)]
+    if folder := own_path(step.uses):
+        return [_of_local_action(step, folder, read)]
     if action:
         return [_of_action(step)]
     return list(_of_shell(step.run, "", read, set()))
@@ -124,9 +125,8 @@ def _of_checkout(step: Step, is_on_base: bool) -> Finding:
     return Finding(Effect.GETS_CODE, "checks out the pull request", may_read_code=False)
 
 
-def _of_local_action(step: Step, read: ReadFile) -> Finding:
+def _of_local_action(step: Step, folder: str, read: ReadFile) -> Finding:
     """Its author chose its name, which therefore proves less."""
-    folder = step.uses.partition("/")[2]
     source = read(f"{folder}/action.yml") or read(f"{folder}/action.yaml") or ""
     if "/checkout@" in source or _FETCH.search(source):
         return Finding(Effect.GETS_CODE, f"uses {step.uses}")

@@ -9,7 +9,7 @@ from msgspec import Struct
 from presubmit_guard.cli.offline.checkout import Checkout
 from presubmit_guard.errors import BadInput
 from presubmit_guard.plans.document import read_document
-from presubmit_guard.plans.workflow_file import WorkflowFile, to_workflow_file
+from presubmit_guard.plans.workflow_file import WorkflowFile, own_path, to_workflow_file
 from presubmit_guard.rules.actions.expressions import Context
 from presubmit_guard.rules.actions.outline import cannot_run
 from presubmit_guard.rules.model.outline import OutlinedJob
@@ -35,8 +35,8 @@ class Job(Struct, frozen=True):
     @property
     def local_call(self) -> str | None:
         """The name of the file that it calls, if that is in this repository."""
-        root, _, name = self.calls.partition(f"/{WORKFLOWS_FOLDER}")
-        return name if root in (".", "$") else None
+        path = own_path(self.calls)
+        return path and path.removeprefix(WORKFLOWS_FOLDER)
 
 
 class Workflow(Struct, frozen=True):

@@ -1,0 +1,66 @@
+"""Which runs GitHub may have told that the pull request is a draft.
+
+Those from before it was marked ready, and one more: after `git push && gh pr ready`, GitHub may
+create the push's run late, and still give it the draft flag.
+"""
+
+from collections.abc import Collection, Sequence
+
+from msgspec import Struct
+
+from presubmit_guard.rules.actions.expressions import Context, evaluate
+from presubmit_guard.rules.model.outline import Outline
+from presubmit_guard.rules.model.run import Run
+from presubmit_guard.rules.model.status import Status
+
+_LATE_RUN_MS = 60_000
+
+
+class Draft(Struct, frozen=True, order=True):
+    """The time during which a commit's pull request was a draft."""
+
+    ready_at: int = 0
+    pushed_at: int = 0  # The last time that the commit was pushed, or its pull request opened.
+
+    def may_have_started(
+        self,
+        run: Run,
+        others: Sequence[Run],
+        file: Outline,
+        context: Context,
+        skipped: Collection[int],
+        unlisted: Collection[int],
+    ) -> bool:
+        """`others` are the runs of its file. `skipped` and `unlisted` are places in that file."""
+        if run.created < self.ready_at:
+            return True
+        lane = [each for each in others if each.event == run.event and each.id != run.id]
+        follows_a_drafts_push = run.created - _LATE_RUN_MS < self.pushed_at <= self.ready_at
+        if not follows_a_drafts_push or any(each.created < self.ready_at for each in lane):
+            return False
+        if run.event not in file.events_on_ready:  # Then the lane's first run is the push's.
+            return all(run.id < each.id for each in lane)
+        # The push and "ready" each start a run, in either order. Only its skips tell which this is.
+        gated = {at: e for at, e in _jobs_for_ready(file, context).items() if at not in unlisted}
+        if not gated or any(at not in skipped for at in gated):
+            return False
+        has_an_unexplained_skip = any(
+            is_certain and all(each not in skipped for each in file.jobs[at].needs or ())
+            for at, is_certain in gated.items()
+        )
+        return has_an_unexplained_skip or any(e.latest.conclusion is Status.CANCELLED for e in lane)
+
+
+NEVER_A_DRAFT = Draft()
+
+
+def _jobs_for_ready(file: Outline, context: Context) -> dict[int, bool]:
+    """The places of the jobs that a draft may skip, each with whether its `if` is certainly true
+    once the pull request is ready. That `if` reads the flag, or the outputs of a job that does."""
+    if_ready = {**context, "github.event.pull_request.draft": False}
+    answers = {
+        at: evaluate(job.condition, if_ready)
+        for at, job in enumerate(file.jobs)
+        if job.follows_draft and ("draft" in job.condition or "outputs" in job.condition)
+    }
+    return {at: bool(answer) for at, answer in answers.items() if answer is not False}
