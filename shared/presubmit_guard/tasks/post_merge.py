@@ -97,14 +97,16 @@ class PushRun:
         kin = [each for each in judged.results_like(job) if not each.is_ruled_out]
         # A matrix that is made from the changed files leaves out the legs that a push spares.
         is_recent = self.run.created - last_failed < _GENERATED_LEG_MS
-        may_come_back = is_recent and any(each.is_generated for each in judged.innermost(job))
+        may_come_back = is_recent and any(
+            each.is_generated for each in judged.places.innermost(job)
+        )
         return not (kin and may_come_back) and not any(_may_stand_for(each, job) for each in kin)
 
     def _is_off(self, job: Result) -> bool:
         """Whether no push that goes well would run it."""
         if job.outcome is not Outcome.SKIPPED:
             return False
-        conditions = [each.condition for each in self._judged.innermost(job.name)]
+        conditions = [each.condition for each in self._judged.places.innermost(job.name)]
         # A called workflow has inputs of its own.
         context = {key: value for key, value in self._judged.context.items() if key != "inputs"}
         is_false = all(each and evaluate(each, context) is False for each in conditions)
@@ -161,7 +163,9 @@ class PushRun:
             return TaskResult.UNTESTED, None
         if job.got_no_runner:
             return TaskResult.FAILED, Fault.NO_RUNNER
-        if self._is_overtaken and all(e.timeout_ms for e in self._judged.innermost(job.name)):
+        if self._is_overtaken and all(
+            e.timeout_ms for e in self._judged.places.innermost(job.name)
+        ):
             return TaskResult.UNTESTED if result is TaskResult.FAILED else result, None
         return result, Fault.CANCELLED if result is TaskResult.FAILED else None
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import re2
 
-from presubmit_guard.rules.model.outline import Outline, OutlinedJob
+from presubmit_guard.rules.model.outline import UNKNOWN_JOB, Outline, OutlinedJob
 from presubmit_guard.rules.model.run import as_listed, before_the_cut, is_cut
 from presubmit_guard.rules.text import is_made_of
 
@@ -49,7 +49,7 @@ class Places:
     """Finds a name's places in the file: more than one where jobs cannot be told apart."""
 
     def __init__(self, file: Outline) -> None:
-        self._jobs = file.jobs
+        self._jobs, self._called_jobs = file.jobs, file.called_jobs
         exact: defaultdict[str, set[int]] = defaultdict(set)
         for at, job in enumerate(file.jobs):
             exact[as_listed(job.name)].add(at)
@@ -63,9 +63,24 @@ class Places:
             self._found[name] = frozenset(at for at in fits if fits[at] == best)
         return self._found[name]
 
+    def in_calls(self, name: str) -> frozenset[int]:
+        """Its places in `called_jobs`. Empty unless every call that fits its name was read."""
+        places, jobs = self.of(name), self._called_jobs
+        found = frozenset(at for at in self._of_calls.of(name) if jobs[at].called_by in places)
+        return found if {jobs[at].called_by for at in found} == places else frozenset()
+
+    def innermost(self, name: str) -> list[OutlinedJob]:
+        """A job's outlines: those in the called file, if it is in one that could be read."""
+        called = [self._called_jobs[at] for at in self.in_calls(name)]
+        return called or [self._jobs[at] for at in self.of(name)] or [UNKNOWN_JOB]
+
     def may_be_shared(self, name: str) -> bool:
         """Whether a matrix, a call or an expression could give this name to some job."""
         return any(each.fits(name) for each in self._patterns.values())
+
+    @cached_property
+    def _of_calls(self) -> "Places":
+        return Places(Outline(self._called_jobs))
 
     @cached_property
     def _patterns(self) -> dict[int, Pattern]:

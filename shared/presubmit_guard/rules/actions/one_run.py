@@ -122,7 +122,7 @@ class JudgedRun:
         """`file` is the one that GitHub used, and `others` are the runs of that file that began."""
         self.run, self.jobs, self.file, self.context = run, jobs, file, context
         self.event, self.conclusion = run.event, run.latest.conclusion
-        self.places, self._called_places = Places(file), Places(Outline(file.called_jobs))
+        self.places = Places(file)
         self.cannot_run = cannot_run(file, context)
         self.results = [
             self._as_listed(name, each)
@@ -183,19 +183,10 @@ class JudgedRun:
         # GitHub lists a job that reaches its `timeout-minutes` as cancelled.
         if job.status is Status.CANCELLED and listed.started and listed.ended:
             took_ms = listed.ended - listed.started + _TIMEOUT_SLACK_MS
-            limits = [each.timeout_ms for each in self.innermost(job.name)]
+            limits = [each.timeout_ms for each in self.places.innermost(job.name)]
             job.has_timed_out = any(took_ms >= each for each in limits if each)
             job.may_have_timed_out = any(took_ms >= (e or _SHORTEST_TIMEOUT_MS) for e in limits)
         return job
-
-    def innermost(self, name: str) -> list[OutlinedJob]:
-        """A job's outlines: those in the called file, if it is in one that could be read."""
-        places = self.places.of(name)
-        fitting = (self.file.called_jobs[at] for at in self._called_places.of(name))
-        called = [each for each in fitting if each.called_by in places]
-        # If several calls fit its name, each must have been read.
-        is_known = places and {each.called_by for each in called} == places
-        return called if is_known else [self.file.jobs[at] for at in places] or [UNKNOWN_JOB]
 
     def _skipped(self) -> set[int]:
         """The places of the jobs that were skipped whole, with nothing wrong before them."""
@@ -230,7 +221,7 @@ class JudgedRun:
         is_sealed = self.run.latest.phase is Phase.SEALED
         went_wrong = is_sealed and self.conclusion is not None and self.conclusion.went_wrong
         if went_wrong and owes_unlisted_jobs:
-            self.results += self._never_created()
+            self.results += self._never_created() + self._never_expanded_in_calls()
         wrong = [each for each in self.results if self._went_wrong(each)]
         if went_wrong and not wrong:  # No job shows the fault, so any skipped job may be owed.
             wrong = [Result(self, WHOLE_RUN, Status.CANCELLED)]
@@ -254,10 +245,12 @@ class JudgedRun:
         failed_legs = cache(partial(self._failed_legs_among, wrong))
         for job in (each for each in self.results if each.name != WHOLE_RUN):
             is_cancelled = job.status is Status.CANCELLED
-            may_fail_fast = is_cancelled and any(e.may_fail_fast for e in self.innermost(job.name))
+            may_fail_fast = is_cancelled and any(
+                e.may_fail_fast for e in self.places.innermost(job.name)
+            )
             legs = failed_legs(job.places, job.began) if may_fail_fast else []
-            blockers = legs or needed(job.places)
-            # The jobs of a called workflow may each need all the others, but none blocks itself.
+            blockers = legs or needed(job.places, self.places.in_calls(job.name))
+            # The jobs of a call that was not read may each need the others, but none blocks itself.
             job.blockers = () if blockers == [job] else blockers
             job.outcome, job.why = self._outcome(job, bool(legs))
 
@@ -317,6 +310,15 @@ class JudgedRun:
             for at in sorted(places)
         ]
 
+    def _never_expanded_in_calls(self) -> list[Result]:
+        """The generated matrices that a called workflow does not list, though it lists others."""
+        called = self.file.called_jobs
+        listed = {at for each in self.results for at in self.places.in_calls(each.name)}
+        begun = {called[at].called_by for at in listed}
+        missing = (job for at, job in enumerate(called) if job.is_generated and at not in listed)
+        names = (as_listed(job.name) for job in missing if job.called_by in begun)
+        return [Result(self, each, Status.CANCELLED, places=self.places.of(each)) for each in names]
+
     def _may_be_newer(self, job: OutlinedJob) -> bool:
         """Whether the base gained this job after the run, which then does not owe it. That shows if
         the head's file lacks it too, and the run would have listed it: the run was not cancelled,
@@ -334,14 +336,24 @@ class JudgedRun:
     def _went_wrong(self, job: Result) -> bool:
         return job.status.went_wrong and not (self._is_forgiven(job) or job.is_ruled_out)
 
-    def _needed_among(self, wrong: Sequence[Result], places: frozenset[int]) -> list[Result]:
-        needs: set[int] = set()
-        for job in (self.file.jobs[at] for at in places):
-            if job.needs is None:
-                return list(wrong)
-            # The jobs of one called workflow may each need the others.
-            needs.update(job.needs, places if job.calls_a_workflow else ())
-        return [each for each in wrong if not (places and each.places) or each.places & needs]
+    def _needed_among(
+        self, wrong: Sequence[Result], places: frozenset[int], in_calls: frozenset[int]
+    ) -> list[Result]:
+        """What a job at these places needs: other jobs of the file, and of its own call."""
+        needs = _needs_of(self.file.jobs, places)
+        if needs is None:
+            return list(wrong)
+        calls = {at for at in places if self.file.jobs[at].calls_a_workflow}
+        in_its_call = _needs_of(self.file.called_jobs, in_calls) or set()
+        in_its_call |= {at for at in in_calls if self.file.called_jobs[at].calls_a_workflow}
+
+        def is_needed(job: Result) -> bool:
+            if not (places and job.places) or job.places & needs:
+                return True
+            own = self.places.in_calls(job.name)
+            return bool(job.places & calls) and (not (in_calls and own) or bool(own & in_its_call))
+
+        return list(filter(is_needed, wrong))
 
     def _failed_legs_among(
         self, wrong: Sequence[Result], places: frozenset[int], had_begun: bool
@@ -353,6 +365,12 @@ class JudgedRun:
         if had_begun and self.conclusion is Status.FAILED and not failed:
             return [each for each in legs if not each.began]
         return failed
+
+
+def _needs_of(jobs: Sequence[OutlinedJob], places: frozenset[int]) -> set[int] | None:
+    """None if that cannot be told of one of them."""
+    lists = [jobs[at].needs for at in places]
+    return None if None in lists else {at for each in lists for at in each or ()}
 
 
 def _cancelled_at(stopped: Sequence[Result], attempt: RunAttempt) -> int:

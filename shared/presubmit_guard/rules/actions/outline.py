@@ -91,8 +91,8 @@ def outline(
 
 
 def with_calls(file: Outline, own: Concurrency, called: Mapping[int, Outline]) -> Outline:
-    """Adds what the called files show: their jobs' time limits, whether they check out the head,
-    and their `concurrency`. `called` has the file that each call uses, by its place."""
+    """Adds what the called files show: their jobs' needs and time limits, whether they check out
+    the head, and their `concurrency`. `called` has the file that each call uses, by its place."""
     jobs = list(file.jobs)
     for at, inner in called.items():
         if any(job.may_fetch_the_head for job in inner.jobs):
@@ -101,17 +101,20 @@ def with_calls(file: Outline, own: Concurrency, called: Mapping[int, Outline]) -
     file = replace(file, jobs=tuple(jobs), concurrency=concurrency)
     if sum(len(each.jobs) for each in called.values()) > limits.JOBS_IN_WORKFLOW:
         return file
-    called_jobs = tuple(
-        _as_called(file.jobs[at], at, job) for at, inner in called.items() for job in inner.jobs
-    )
-    whole = replace(file, called_jobs=called_jobs)
+    called_jobs: list[OutlinedJob] = []
+    for at, inner in called.items():
+        first = len(called_jobs)
+        called_jobs += (_as_called(file.jobs[at], at, job, first) for job in inner.jobs)
+    whole = replace(file, called_jobs=tuple(called_jobs))
     return whole if len(msgpack.encode(whole)) <= limits.OUTLINE_BYTES else file
 
 
-def _as_called(call: OutlinedJob, place: int, job: OutlinedJob) -> OutlinedJob:
+def _as_called(call: OutlinedJob, place: int, job: OutlinedJob, first: int) -> OutlinedJob:
+    """`first` is the place in `called_jobs` at which this call's jobs begin."""
     leg = "${{ matrix }}" if call.is_matrix else ""
     return OutlinedJob(
         name=f"{call.name}{leg} / {job.name}",
+        needs=tuple(first + at for at in job.needs or ()),
         condition=job.condition,
         timeout_ms=job.timeout_ms,
         is_matrix=job.is_matrix,

@@ -50,7 +50,7 @@ class Outline(Stored, frozen=True, array_like=True):
     concurrency: Concurrency = Concurrency.SHARED
     only_when_closed: tuple[str, ...] = ()  # The events whose only type is `closed`.
     # The jobs of the workflows that it calls, under names such as `call / test`. Only what may
-    # cancel or leave out a job is filled in.
+    # cancel or leave out a job is filled in. Their `needs` are places among these.
     called_jobs: tuple[OutlinedJob, ...] = ()
     events_on_ready: tuple[str, ...] = ()  # The events that have the type `ready_for_review`.
 

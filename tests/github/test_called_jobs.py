@@ -1,10 +1,10 @@
-"""A called job has the time limit of its own call, and of no call with a like name."""
+"""A called job has the needs and time limit that its own file gives it, if that can be read."""
 
 import pytest
 
 from tests.github.shown import GREEN, RED, shown, shown_soon
 from tests.support import REPO
-from tests.support.github import HANGS, call, one_line_plan, workflow
+from tests.support.github import HANGS, call, generated_matrix, one_line_plan, workflow
 
 pytestmark = pytest.mark.parametrize("backend", ["memory"])
 REMOTE = "acme/ci/.github/workflows/x.yml@v1"
@@ -55,3 +55,28 @@ def test_each_way_to_call_a_file_of_the_repository_is_read(world, hub, root):
     for job in "ab":  # If its limit were unknown, `b` would look cancelled by fail-fast.
         world.post("quarantine-job", sha=..., job_name=f"ci / test / {job}", reason="Broken")
     assert shown_soon(world, hub) == GREEN
+
+
+@pytest.mark.parametrize(
+    ("where", "needs", "expected"),
+    [("here", [], GREEN), ("here", ["linux"], RED), ("elsewhere", [], RED)],
+)
+def test_a_called_job_is_owed_only_if_it_may_need_the_failure(world, hub, where, needs, expected):
+    jobs = {"linux": {}, "mac": {"if": "inputs.mac", "needs": needs}}
+    hub.actions.remote[REMOTE] = inner = workflow("inner", jobs, "workflow_call")
+    calls = {"docs": call("inner"), "test": call("inner") if where == "here" else {"uses": REMOTE}}
+    file = one_line_plan(rules=[{"jobs": "ci / test / linux", "allow_failure": True}])
+    hub.configure(file, ci=workflow("ci", calls), inner=inner)
+    run = hub.open_pull_request().run().play({"test / linux": "failure"})
+    assert run.conclusions["test / mac"] == "skipped"
+    assert shown_soon(world, hub) == expected
+
+
+@pytest.mark.parametrize(("legs", "expected"), [("", RED), ('{"os": ["linux"]}', GREEN)])
+def test_an_excuse_hides_no_called_matrix_that_failed_to_expand(world, hub, legs, expected):
+    jobs = {"list": {}, "test": generated_matrix("list"), "other": {}}
+    file = one_line_plan(rules=[{"jobs": "ci / x / other", "allow_failure": True}])
+    inner = workflow("inner", jobs, "workflow_call")
+    hub.configure(file, ci=workflow("ci", {"x": call("inner")}), inner=inner)
+    hub.open_pull_request().run().give_outputs("x/list", matrix=legs).play({"x / other": "failure"})
+    assert shown_soon(world, hub) == expected
