@@ -159,9 +159,10 @@ class Case:
         shape = self._repository.shapes.get(path)
         if shape and shape.copies_share_a_group:
             return True  # One cancels the other, so a fresh push too would run only one.
-        # GitHub does not say why it cancelled a run, so it may seem to be for the other copy.
+        # A manual run shares the push's group, and any lane may pay for a displaced run.
         was_cancelled = any(r.tree == tree and r.live.conclusion == "cancelled" for r in runs)
-        if was_cancelled and (tree.event == "push" or self.sha not in self._proposals.live):
+        is_run_by_hand = any(run.tree.event == "workflow_dispatch" for run in runs)
+        if was_cancelled and tree.event == "push" and is_run_by_hand:
             return True
         # A plan that names jobs does not say which events must run them.
         return self.plan.is_named and not any(run.tree.base for run in runs)
