@@ -180,6 +180,12 @@ def test_but_not_if_another_summary_job_requires_it(repo):
     assert "rules" not in plan
 
 
+def test_or_another_of_its_steps(repo):
+    gate = alls_green("docs", allowed_failures="docs")
+    gate["steps"] += alls_green()["steps"]
+    assert "rules" not in initialised(repo, ci=("pull_request", {"docs": TEST, "all": gate}))[1]
+
+
 def test_release_branches_come_from_filters_and_from_the_remote(repo):
     for name in "release/1", "1.2.x", "1.3.x", "app-2.x", "fix-1.2", "123", "release-notes":
         git("branch", name)

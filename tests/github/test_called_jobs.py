@@ -80,3 +80,14 @@ def test_an_excuse_hides_no_called_matrix_that_failed_to_expand(world, hub, legs
     hub.configure(file, ci=workflow("ci", {"x": call("inner")}), inner=inner)
     hub.open_pull_request().run().give_outputs("x/list", matrix=legs).play({"x / other": "failure"})
     assert shown_soon(world, hub) == expected
+
+
+def test_a_name_that_github_has_cut_may_be_any_job_of_its_call(world, hub):
+    build = {"strategy": {"matrix": {"flags": ["--all-features " * 8]}}}
+    inner = workflow("inner", {"build": build, "integration": {"needs": "build"}}, "workflow_call")
+    calls = {"x": call("inner") | {"strategy": {"matrix": {"os": ["linux"]}}}}
+    file = one_line_plan(rules=[{"jobs": "ci / x (linux) / build *", "allow_failure": True}])
+    hub.configure(file, ci=workflow("ci", calls), inner=inner)
+    hub.open_pull_request().run().play({"x/build": "failure"})
+    assert shown_soon(world, hub) == RED
+    assert world.guard()["failed"] == ["ci / x (linux) / integration"]

@@ -84,9 +84,28 @@ def test_a_push_just_after_ready_is_not_doubted(world, hub, on):
     pull = hub.open_pull_request(draft=True)
     world.tick(2)
     pull.mark_ready()
-    world.tick(2 / 60)
+    world.tick(0.5)
     pull.push()
     pull.label()
     pull.run().play()
     world.tick(11)
     assert hub.state_of(pull.sha) == "success"
+
+
+def test_a_run_in_which_a_job_for_ready_ran_is_not_doubted(world, hub):
+    _, of_ready = pushed_and_made_ready(hub, FILTERED | {"test": {"if": IS_READY}}, "pull_request")
+    assert hub.actions.start("ci", of_ready).play().conclusions["test"] == "success"
+    assert shown_soon(world, hub) == GREEN
+
+
+def test_the_pushs_webhook_may_be_lost(world, hub):
+    hub.configure(one_line_plan(), ci=workflow("ci", {"lint": {}, "test": {"if": IS_READY}}))
+    pull = hub.open_pull_request(draft=True)
+    world.tick(30)
+    with hub.webhooks.lost():
+        pull.push(quiet=True)
+    of_the_push = pull.trigger("pull_request", "synchronize")
+    pull.mark_ready(quiet=True)
+    hub.actions.start("ci", of_the_push).play()
+    world.tick(14)
+    assert hub.state_of(pull.sha) == "failure"

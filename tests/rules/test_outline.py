@@ -8,7 +8,7 @@ from presubmit_guard.rules.actions.names import Places
 from presubmit_guard.rules.actions.outline import cannot_run
 from presubmit_guard.rules.model.outline import Concurrency, Outline
 from tests.rules.runs import MINUTE, file_of
-from tests.support.github import alls_green, workflow
+from tests.support.github import alls_green, generated_matrix, workflow
 
 ON_PUSH = {"if": "github.event_name == 'push'"}
 RESULTS = {"uses": "re-actors/alls-green@v1", "with": {"jobs": "${{ toJSON(needs) }}"}}
@@ -123,6 +123,9 @@ ANY_SKIP = "contains(needs.*.result, 'failure') || contains(needs.*.result, 'ski
         (alls_green(allowed_skips="${{ toJSON(needs) }}"), ()),
         ({"steps": [{"if": ANY_SKIP, "run": "exit 1"}]}, (1, 2)),
         ({"if": f"always() && ({ANY_SKIP})", "steps": [{"run": "exit 1"}]}, (1, 2)),
+        ({"steps": [{"if": f"needs.c.outputs.web && ({ANY_SKIP})", "run": "exit 1"}]}, ()),
+        ({"steps": [alls_green()["steps"][0] | {"if": "github.event.merge_group"}]}, ()),
+        ({"steps": [{"if": ANY_SKIP, "run": 'test -n "$DOCS_ONLY" || exit 1'}]}, ()),
         ({"steps": [{"if": ANY_SKIP, "run": "echo Some were skipped"}]}, ()),
         ({"steps": [{"if": "!contains(needs.*.result, 'skipped')", "run": "exit 1"}]}, ()),
         ({"steps": [{"if": "contains(needs.*.result, 'failure')", "run": "exit 1"}]}, ()),
@@ -227,6 +230,19 @@ JOBS = {
 )
 def test_which_job_of_the_file_a_listed_name_is(name, ids):
     assert [list(JOBS)[at] for at in sorted(Places(file_of(JOBS)).of(name))] == ids
+
+
+@pytest.mark.parametrize(
+    ("other", "ids"),
+    [
+        (MATRIX | {"name": "test"}, ["named", "other"]),
+        (generated_matrix("named") | {"name": "test"}, ["named"]),
+        (MATRIX | {"name": "test (${{ matrix.os }})"}, ["named"]),
+    ],
+)
+def test_only_a_plain_matrix_ties_with_a_name_that_spells_its_brackets_out(other, ids):
+    jobs = {"named": MATRIX | {"name": "test (${{ matrix.os }}, ${{ matrix.n }})"}, "other": other}
+    assert [list(jobs)[at] for at in sorted(Places(file_of(jobs)).of("test (linux, 1)"))] == ids
 
 
 def in_full(jobs, called_jobs, called_group=None):

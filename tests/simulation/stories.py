@@ -175,7 +175,9 @@ def a_draft_skips_jobs_and_is_marked_ready(s):
 def a_draft_skips_a_job_and_ready_starts_no_run(s):
     jobs = {"a": {}, "b": {"if": "!github.event.pull_request.draft"}}
     s.hub.configure(one_line_plan(), ci=workflow("ci", jobs))
-    pull = s.open(draft=True)
+    with s.without_faults():  # Or nothing may tell the App in time that it ever was a draft.
+        pull = s.open(draft=True)
+        s.wait(at_least_ms=2000)
     s.play(pull.run())
     pull.mark_ready()
     yield {pull.sha: RED}

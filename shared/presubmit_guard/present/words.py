@@ -42,7 +42,7 @@ SAMENESS = {
 _NOTES = {
     Why.APPROVAL: "awaits approval of its run, for up to 30 days",
     Why.TIMEOUT_MINUTES: "reached its timeout-minutes",
-    Why.DISPLACED: "was cancelled for another run, which does not make up for it: re-run it",
+    Why.DISPLACED: "was cancelled for another run, which may not have tested it: re-run it",
     Why.ECHO: "only repeats that {} did not pass",
     Why.FAIL_FAST: "was kept from running by fail-fast, when {} failed",
     Why.NEVER_RAN: "never ran, as no runner took it or its run ended first: re-run it",

@@ -80,6 +80,10 @@ class Evidence:
         return first_run or self._pull.ended or epoch_ms(self._pull.updated_at) or 0
 
     @property
+    def earliest_push(self) -> int:
+        return self.pushed - _RUN_CREATION_MS
+
+    @property
     def last_news(self) -> int:
         times = [each.updated_at or each.run_started_at for each in self.runs]
         times += (each.created_at for each in self.others if isinstance(each, CommitStatus))
@@ -93,7 +97,7 @@ class Evidence:
 
     def follows_the_push(self, event: int) -> bool:
         """Whether what happened at that time found the pull request at this head."""
-        return self.pushed <= event + _RUN_CREATION_MS
+        return self.earliest_push <= event
 
     def predates_every_run(self) -> bool:
         """Whether GitHub's oldest run is from after the pull request ended. It deletes runs after

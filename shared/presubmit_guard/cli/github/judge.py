@@ -148,9 +148,12 @@ class _Case:
                 ProposalChanged(commit=self.commit, base=base, pr=number, action=action)
             )
         guard = self.guards.require(self.commit).value
-        if pull.ended:
-            return guard
-        return proposals.refresh(self.survey, guard, self.evidence.runs) or guard
+        if not pull.ended:
+            guard = proposals.refresh(self.survey, guard, self.evidence.runs) or guard
+        # The service has the time of the push from its webhook.
+        pushed = self.evidence.earliest_push
+        dated = (replace(e, restarted_at=max(e.restarted_at, pushed)) for e in guard.proposals)
+        return replace(guard, proposals=tuple(dated))
 
     def _with_records(self, guard: PresubmitGuard) -> PresubmitGuard:
         evidence, discoveries = self.evidence, guard.plan.discoveries

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from presubmit_guard.rules.actions.expressions import Context, values_in
 from presubmit_guard.rules.model.outline import Concurrency
 
-# Made-up runs of one commit on the branch `topic`. A group that differs for these always does.
+# Made-up runs of one commit on the branch `topic`, for which each group is worked out.
 _FOR_A_PUSH: Context = {
     "github.event_name": "push",
     "github.ref": "refs/heads/topic",

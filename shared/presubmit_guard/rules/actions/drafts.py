@@ -1,7 +1,7 @@
 """Which runs GitHub may have told that the pull request is a draft.
 
-Those from before it was marked ready, and one more: after `git push && gh pr ready`, GitHub may
-create the push's run late, and still give it the draft flag.
+That is so of every run from before it was marked ready. And after `git push && gh pr ready`, GitHub
+may create the push's run late, and still give it the draft flag.
 """
 
 from collections.abc import Collection, Sequence
@@ -35,15 +35,15 @@ class Draft(Struct, frozen=True, order=True):
         if run.created < self.ready_at:
             return True
         lane = [each for each in others if each.event == run.event and each.id != run.id]
-        follows_a_drafts_push = run.created - _LATE_RUN_MS < self.pushed_at <= self.ready_at
-        if not follows_a_drafts_push or any(each.created < self.ready_at for each in lane):
+        may_be_late = self.pushed_at <= self.ready_at and run.created < self.ready_at + _LATE_RUN_MS
+        if not may_be_late or any(each.created < self.ready_at for each in lane):
             return False
-        if run.event not in file.events_on_ready:  # Then the lane's first run is the push's.
-            return all(run.id < each.id for each in lane)
-        # The push and "ready" each start a run, in either order. Only its skips tell which this is.
         gated = {at: e for at, e in _jobs_for_ready(file, context).items() if at not in unlisted}
         if not gated or any(at not in skipped for at in gated):
             return False
+        if run.event not in file.events_on_ready:  # Then the lane's first run is the push's.
+            return all(run.id < each.id for each in lane)
+        # The push and "ready" each start a run, in either order, so this may be either one.
         has_an_unexplained_skip = any(
             is_certain and all(each not in skipped for each in file.jobs[at].needs or ())
             for at, is_certain in gated.items()
@@ -55,9 +55,9 @@ NEVER_A_DRAFT = Draft()
 
 
 def _jobs_for_ready(file: Outline, context: Context) -> dict[int, bool]:
-    """The places of the jobs that a draft may skip, each with whether its `if` is certainly true
-    once the pull request is ready. That `if` reads the flag, or the outputs of a job that does."""
-    if_ready = {**context, "github.event.pull_request.draft": False}
+    """The places of the jobs that a push may skip for a draft, each with whether it certainly
+    would not once the pull request is ready. Their `if` reads the flag, or a job's outputs do."""
+    if_ready = {**context, "github.event.pull_request.draft": False, "github.event.label": None}
     answers = {
         at: evaluate(job.condition, if_ready)
         for at, job in enumerate(file.jobs)

@@ -1,7 +1,7 @@
 """Which job of a workflow file a listed job is. GitHub does not say, so this goes by the name."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import re2
@@ -21,8 +21,9 @@ class Pattern:
         written = _EXPRESSION.split(job.name) if "${{" in job.name else [job.name]
         # Without their spaces, since an expression may be empty and GitHub trims a name.
         parts = [each.strip() for each in written]
-        # Not what GitHub adds too: `test (${{ matrix.os }})` fits no better than a matrix `test`.
-        self.length = sum(each not in " (),/" for each in "".join(parts))
+        self.length = sum(map(len, parts))
+        # Without the brackets and commas, which GitHub may have added.
+        self.words = "".join(each for each in "".join(parts) if each not in " (),")
         self._start = parts[0]
         self._forms = [parts]
         if job.is_matrix:
@@ -53,26 +54,46 @@ class Places:
         exact: defaultdict[str, set[int]] = defaultdict(set)
         for at, job in enumerate(file.jobs):
             exact[as_listed(job.name)].add(at)
-        self._found = {name: frozenset(places) for name, places in exact.items()}
+        self._exact = {name: frozenset(places) for name, places in exact.items()}
+        self._found = dict(self._exact)
+        self._in_calls: dict[str, frozenset[int]] = {}
 
     def of(self, name: str) -> frozenset[int]:
         """The job with that very name, or else the one whose name has the most text that fits."""
         if name not in self._found:
-            fits = {at: each.length for at, each in self._patterns.items() if each.fits(name)}
-            best = max(fits.values(), default=0)
-            self._found[name] = frozenset(at for at in fits if fits[at] == best)
+            self._found[name] = self._best_fits(name)
         return self._found[name]
 
+    def _best_fits(self, name: str) -> frozenset[int]:
+        fits = {at: each for at, each in self._patterns.items() if each.fits(name)}
+        longest = max((each.length for each in fits.values()), default=0)
+        best = {at for at, each in fits.items() if each.length == longest}
+        # GitHub adds the brackets to a matrix `test` itself, so `test (${{ matrix.os }})` is no
+        # better a fit. A generated matrix is left out, or it would seem to have expanded.
+        words = {fits[at].words for at in best if not self._jobs[at].is_generated}
+        plain = (at for at in fits if "${{" not in self._jobs[at].name)
+        alike = (at for at in plain if fits[at].words in words and not self._jobs[at].is_generated)
+        return frozenset(best).union(alike)
+
     def in_calls(self, name: str) -> frozenset[int]:
-        """Its places in `called_jobs`. Empty unless every call that fits its name was read."""
-        places, jobs = self.of(name), self._called_jobs
-        found = frozenset(at for at in self._of_calls.of(name) if jobs[at].called_by in places)
-        return found if {jobs[at].called_by for at in found} == places else frozenset()
+        """Every place in `called_jobs` that it may have. Empty unless its call was read."""
+        if name not in self._in_calls:
+            self._in_calls[name] = self._of_its_calls(name, self._of_calls.every_fit(name))
+        return self._in_calls[name]
+
+    def every_fit(self, name: str) -> Iterable[int]:
+        return self._exact.get(name) or (at for at, e in self._patterns.items() if e.fits(name))
 
     def innermost(self, name: str) -> list[OutlinedJob]:
         """A job's outlines: those in the called file, if it is in one that could be read."""
-        called = [self._called_jobs[at] for at in self.in_calls(name)]
+        called = [self._called_jobs[at] for at in self._of_its_calls(name, self._of_calls.of(name))]
         return called or [self._jobs[at] for at in self.of(name)] or [UNKNOWN_JOB]
+
+    def _of_its_calls(self, name: str, candidates: Iterable[int]) -> frozenset[int]:
+        """None of them unless every call that fits the name has one."""
+        places, jobs = self.of(name), self._called_jobs
+        found = frozenset(at for at in candidates if jobs[at].called_by in places)
+        return found if {jobs[at].called_by for at in found} == places else frozenset()
 
     def may_be_shared(self, name: str) -> bool:
         """Whether a matrix, a call or an expression could give this name to some job."""

@@ -221,24 +221,25 @@ class JudgedRun:
         is_sealed = self.run.latest.phase is Phase.SEALED
         went_wrong = is_sealed and self.conclusion is not None and self.conclusion.went_wrong
         if went_wrong and owes_unlisted_jobs:
-            self.results += self._never_created() + self._never_expanded_in_calls()
+            self.results += self._never_created()
         wrong = [each for each in self.results if self._went_wrong(each)]
         if went_wrong and not wrong:  # No job shows the fault, so any skipped job may be owed.
             wrong = [Result(self, WHOLE_RUN, Status.CANCELLED)]
         self._give_outcomes(wrong)
         for job in (each for each in self.results if wrong and each.is_summary):
-            must_run = (at for each in job.outlines for at in each.must_run)
-            if (
-                job.outcome is Outcome.ECHO
-                and job.status.is_failure
-                and not self._skipped().isdisjoint(must_run)
-            ):
-                job.outcome, job.why = Outcome.FAILED, None  # That skip alone would have failed it.
+            if job.outcome is Outcome.ECHO and self._has_failed_for_a_skip(job):
+                job.outcome, job.why = Outcome.FAILED, None
             elif echoed := _echoed_by(job):
                 job.outcome, job.why, job.blockers = Outcome.ECHO, Why.ECHO, echoed
         has_failed = went_wrong and self.conclusion is not Status.CANCELLED
         if has_failed and not any(map(_explains_a_failed_run, self.results)):
             self._add_own_failure()
+
+    def _has_failed_for_a_skip(self, summary: Result) -> bool:
+        """It would have failed even if all that went wrong before it had passed."""
+        must_run = {at for each in summary.outlines for at in each.must_run}
+        has_failed = summary.status.is_failure and not self.displaced_by
+        return has_failed and not must_run.isdisjoint(self._skipped())
 
     def _give_outcomes(self, wrong: Sequence[Result]) -> None:
         needed = cache(partial(self._needed_among, wrong))
@@ -249,7 +250,7 @@ class JudgedRun:
                 e.may_fail_fast for e in self.places.innermost(job.name)
             )
             legs = failed_legs(job.places, job.began) if may_fail_fast else []
-            blockers = legs or needed(job.places, self.places.in_calls(job.name))
+            blockers = legs or (needed(job.places, self.places.in_calls(job.name)) if wrong else [])
             # The jobs of a call that was not read may each need the others, but none blocks itself.
             job.blockers = () if blockers == [job] else blockers
             job.outcome, job.why = self._outcome(job, bool(legs))
@@ -297,6 +298,7 @@ class JudgedRun:
         """The jobs of the file that the run does not list, as if cancelled before they began."""
         jobs = self.file.jobs
         places = {at for at in self.unlisted if not self._may_be_newer(jobs[at])}
+        places |= self._calls_not_expanded()
         statuses = {each.status for each in self.results}
         if self.conclusion is Status.CANCELLED and Status.CANCELLED not in statuses:
             if not jobs:
@@ -310,14 +312,16 @@ class JudgedRun:
             for at in sorted(places)
         ]
 
-    def _never_expanded_in_calls(self) -> list[Result]:
-        """The generated matrices that a called workflow does not list, though it lists others."""
+    def _calls_not_expanded(self) -> set[int]:
+        """The places of the calls that list some of their jobs, but not a generated matrix."""
         called = self.file.called_jobs
         listed = {at for each in self.results for at in self.places.in_calls(each.name)}
-        begun = {called[at].called_by for at in listed}
-        missing = (job for at, job in enumerate(called) if job.is_generated and at not in listed)
-        names = (as_listed(job.name) for job in missing if job.called_by in begun)
-        return [Result(self, each, Status.CANCELLED, places=self.places.of(each)) for each in names]
+        lacking = {
+            e.called_by for at, e in enumerate(called) if e.is_generated and at not in listed
+        }
+        return {
+            at for at in {called[each].called_by for each in listed} & lacking if at is not None
+        }
 
     def _may_be_newer(self, job: OutlinedJob) -> bool:
         """Whether the base gained this job after the run, which then does not owe it. That shows if

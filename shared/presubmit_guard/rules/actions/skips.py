@@ -41,7 +41,7 @@ def may_depend_on_the_event(result: Result) -> bool:
 
 
 def is_decided_in_a_call(skip: Result) -> bool:
-    """It is in a called workflow, or needs one. The `if`s in those files are not outlined."""
+    """It is in a called workflow, or needs one. The `if`s in those files are not judged."""
     return _is_inside_a_call(skip) or any(job.calls_a_workflow for job in _needed(skip))
 
 

@@ -7,12 +7,13 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from presubmit_guard.rules.actions.expressions import lowered
+from presubmit_guard.rules.actions.expressions import evaluate, lowered
 
 ALLS_GREEN = "re-actors/alls-green"
 
 _RESULTS = re.compile(r"tojson\( *+needs *+\)|needs(?:\.[\w*-]{1,100}+|\[.{1,100}?\])\.result\b")
-_ANY_SKIP = re.compile(r"(?<!!)contains\( *+needs\.\*\.result *+, *+'skipped' *+\)")
+_ANY_SKIP = re.compile(r"contains\( *+needs\.\*\.result *+, *+'skipped' *+\)")
+_EVEN_AFTER_A_FAILURE = re.compile(r"always\(\)|! *+cancelled\(\)")
 _FETCHES = re.compile(
     r"/checkout@|download-artifact|git clone|git fetch|gh run download|gh repo clone|gh pr checkout"
 )
@@ -44,16 +45,22 @@ def is_summary(steps: object, env: object) -> bool:
 
 
 def must_run(steps: object, condition: str, needs: Collection[str]) -> set[str]:
-    """Of the ids in a summary job's `needs`, those whose skip is seen to fail it. `condition` is
+    """Of the ids in a summary job's `needs`, those whose skip is certain to fail it. `condition` is
     the job's own `if`."""
     found: set[str] = set()
+    job_runs_for_a_skip = _holds_for_any_skip(condition)
     for step in steps if isinstance(steps, list) else ():
         match step:
+            case {"if": own, "run": script}:
+                if _holds_for_any_skip(lowered(own)) and _only_fails(lowered(script)):
+                    return set(needs)
+            case {"if": _}:
+                pass  # It may be meant for another event.
+            case {"run": script} if job_runs_for_a_skip and _only_fails(lowered(script)):
+                return set(needs)
             case {"uses": str(action), "with": {**inputs}} if action.startswith(f"{ALLS_GREEN}@"):
                 allowed = (allowed_by(inputs, f"allowed-{each}") for each in ("skips", "failures"))
                 found |= set(needs).difference(*(needs if e is None else e for e in allowed))
-            case {"run": script} if _ANY_SKIP.search(lowered(step.get("if", condition))):
-                found |= set(needs) if re.search(r"\bexit [1-9]", lowered(script)) else set()
     return found
 
 
@@ -62,6 +69,16 @@ def allowed_by(inputs: Mapping[Any, object], name: str) -> list[str] | None:
     expression gives them."""
     listed = lowered(inputs.get(name) or "")
     return None if "${{" in listed else re.findall(r"[\w-]+", listed)
+
+
+def _holds_for_any_skip(condition: str) -> bool:
+    """Whether this `if` asks if a needed job was skipped, and is then true whatever else holds."""
+    after_a_skip, asks = _ANY_SKIP.subn("true", condition)
+    return bool(asks and evaluate(_EVEN_AFTER_A_FAILURE.sub("true", after_a_skip).strip(), {}))
+
+
+def _only_fails(script: str) -> bool:
+    return bool(re.search(r"\bexit [1-9]", script)) and _only_echoes_or_exits(script)
 
 
 def _only_echoes_or_exits(script: str) -> bool:

@@ -38,11 +38,11 @@ UNKNOWN_JOB = OutlinedJob()
 
 
 class Concurrency(IntEnum):
-    """Which runs of a file may cancel one another."""
+    """A file's concurrency groups. Runs that share one may cancel one another."""
 
     NONE = 0
-    APART = 1  # Any but a commit's `push` and `pull_request` runs, which are in different groups.
-    SHARED = 2  # Any.
+    APART = 1  # A commit's `push` run and its `pull_request` run are in different groups.
+    SHARED = 2  # They may be in the same group.
 
 
 class Outline(Stored, frozen=True, array_like=True):

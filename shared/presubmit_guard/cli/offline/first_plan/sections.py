@@ -1,6 +1,6 @@
 """The lines of a first plan file.
 
-One that could let a failing test merge is only suggested, unless the workflow itself allows that.
+A line that could let a failing test merge is only suggested, unless the workflow allows that too.
 """
 
 import re
@@ -66,7 +66,7 @@ def _rules(workflow: WorkflowRole) -> Iterator[tuple[Entry, str]]:
         if _can_stop_waiting_for(each):
             why = f"It waits for this gate, so the gate must not wait for it: it {each.why}."
             yield Entry({"jobs": name, "allow_failure": True}, why), name
-        elif _may_fail_today(each.job, workflow.workflow):
+        elif _is_allowed_to_fail(each.job, workflow.workflow):
             why = "The workflow's alls-green job lists it under `allowed-failures`."
             yield Entry({"jobs": name, "allow_failure": True}, why), name
         elif switches := " or ".join(switched_by(each.job, workflow.workflow, restarts=True)):
@@ -78,7 +78,7 @@ def _rules(workflow: WorkflowRole) -> Iterator[tuple[Entry, str]]:
             yield Entry({"jobs": name, "skip_clears": True}, why, is_safe), name
 
 
-def _may_fail_today(job: Job, workflow: Workflow) -> bool:
+def _is_allowed_to_fail(job: Job, workflow: Workflow) -> bool:
     """A summary job needs it, and every one that does lets it fail."""
     place = workflow.jobs.index(job)
     summaries = [
@@ -91,7 +91,8 @@ def _may_fail_today(job: Job, workflow: Workflow) -> bool:
 
 def _lets_fail(summary: Job, job: Job) -> bool:
     steps = (each for each in summary.steps if each.uses == ALLS_GREEN)
-    return any(job.id.lower() in (allowed_by(e.inputs, "allowed-failures") or ()) for e in steps)
+    lists = [allowed_by(each.inputs, "allowed-failures") or () for each in steps]
+    return bool(lists) and all(job.id.lower() in each for each in lists)
 
 
 def _only_judges_the_pull_request(each: JobRole) -> bool:
