@@ -186,3 +186,18 @@ def test_a_strangers_copy_does_not_vouch_for_a_labels_skip_after_a_retarget(worl
     hub.push("copy", to=pull.sha, owner="stranger")
     hub.open_pull_request(branch="copy", owner="stranger")
     assert shown_soon(world, hub) != GREEN
+
+
+@pytest.mark.parametrize("backend", ["memory"])
+@pytest.mark.parametrize("owner", ["acme", "stranger"])
+def test_a_push_takes_both_pull_requests_off_the_commit_at_once(world, hub, owner):
+    hub.configure(one_line_plan(branches=["main", "release"]), ci=workflow("ci", ["test"]))
+    hub.push("release", quiet=True)
+    into_main = hub.open_pull_request(owner=owner)
+    into_main.run().play(test="failure")
+    world.tick(1)
+    hub.open_pull_request(owner=owner, base="release").run().play()
+    assert shown_soon(world, hub) == RED
+    into_main.push()
+    assert shown_soon(world, hub) == RED
+    assert "success" not in hub.ever_shown()

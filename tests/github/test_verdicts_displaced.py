@@ -390,3 +390,20 @@ def test_an_earlier_timeout_does_not_date_the_displacement(world, hub):
     world.tick(1)
     hub.open_pull_request().run().play()
     assert shown(world, hub) == GREEN
+
+
+@IN_MEMORY
+def test_a_run_stays_displaced_when_a_partial_rerun_of_it_fails(world, hub):
+    on = {"pull_request": {"types": TYPES}, "workflow_dispatch": None}
+    file = one_line_plan(rules=[{"jobs": "ci / flaky", "allow_failure": True}])
+    hub.configure(file, ci=workflow("ci", ["flaky", "test"], on, group="a group"))
+    pull = hub.open_pull_request()
+    pull.run().play()
+    pull.label()
+    displaced = pull.run()
+    displaced.begin("flaky")
+    displaced.begin("test")
+    hub.start_run("ci", "workflow_dispatch", "topic").play()
+    displaced.rerun_job("flaky")
+    assert displaced.play(flaky="failure").conclusion == "failure"
+    assert shown_soon(world, hub) == GREEN

@@ -108,3 +108,14 @@ def test_whether_a_run_did_nothing_because_of_what_started_it(jobs, listed, expe
 )
 def test_whether_being_a_draft_may_be_why_a_run_did_nothing(jobs, listed, expected):
     assert may_have_skipped_as_a_draft(*runs(jobs, listed)) is expected
+
+
+@pytest.mark.parametrize(("author", "untested"), [("bot", set()), ("mona", {"a"})])
+def test_a_bots_skip_is_compared_with_the_run_that_the_push_started(author, untested):
+    file = file_of({"a": {"if": "github.actor != 'bot'"}})
+
+    def by(actor):
+        listed = {"a": "skipped" if actor == "bot" else "success"}
+        return judged(file, run_of(1, "success", actor=actor), listed)
+
+    assert skipped_for_the_event([by("bot")], earlier=[by(author), by("mona")]) == untested

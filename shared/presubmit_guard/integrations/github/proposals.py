@@ -146,9 +146,10 @@ def _unheard_of(
 def _moved_with(pull: Proposal, known: Iterable[Proposal]) -> list[Proposal]:
     """A push takes every pull request of its branch off the commit, though each has its own
     webhook. Taken one at a time, the commit would be judged for the last one's base alone."""
-    was_pushed_to = pull.pr and pull.branch and not (pull.live or pull.closed)
+    was_pushed_to = pull.pr and pull.label and not (pull.live or pull.closed)
+    others = (each for each in known if was_pushed_to and each.live and each.pr != pull.pr)
     return [
         replace(each, live=False, asked=pull.asked, updated=max(each.updated, pull.updated))
-        for each in known
-        if was_pushed_to and each.live and each.branch == pull.branch and each.pr != pull.pr
+        for each in others
+        if each.label == pull.label or (pull.branch and each.branch == pull.branch)
     ]

@@ -196,16 +196,17 @@ class JudgedRun:
 
     def _is_displaced_by(self, other: Run) -> bool:
         """Whether a concurrency group cancelled this run in favour of the other."""
-        if self.conclusion is not Status.CANCELLED or not self.file.may_displace:
+        are_apart = self.file.concurrency is Concurrency.APART
+        if not self.file.may_displace or (are_apart and {self.event, other.event} == _COPIES):
             return False
-        if self.file.concurrency is Concurrency.APART and {self.event, other.event} == _COPIES:
+        if self.conclusion not in (Status.CANCELLED, Status.FAILED):
             return False
         stopped = [each for each in self.results if each.status is Status.CANCELLED]
         if stopped and all(each.has_timed_out for each in stopped):
             return False  # GitHub calls that run cancelled too.
-        # A partial re-run carries cancelled jobs over, and GitHub then calls it cancelled too.
+        # A partial re-run carries cancelled jobs over, so go by the attempt that cancelled them.
         attempt = self.run.attempt(max((e.attempt for e in stopped), default=0)) or self.run.latest
-        if attempt.conclusion is Status.FAILED:
+        if (attempt.conclusion or self.conclusion) is not Status.CANCELLED:
             return False
         cancelled = _cancelled_at(stopped, attempt)
         begun_by_then = (each for each in other.attempts[::-1] if each.started <= cancelled)

@@ -85,7 +85,8 @@ def skipped_for_the_event(runs: Sequence[JudgedRun], earlier: Sequence[JudgedRun
     own = [run for run in runs if run.event in (PULL_REQUEST, TARGET)]
 
     def is_wanted(skip: Result) -> bool:
-        before = (run for run in earlier if may_be_skipped_for_its_event(skip, run))
+        # The first of them is the one that a push started.
+        before = earlier if earlier and may_be_skipped_for_its_event(skip, earlier[0]) else ()
         return any(_outcomes(run, skip) != {Outcome.SKIPPED} for run in before) or any(
             _a_push_would_run(each) and _none_ran(own, each) for each in _chain(skip)
         )
