@@ -249,3 +249,20 @@ def test_a_job_that_one_bases_plan_lets_fail_must_pass_for_the_other(world, hub)
     hub.open_pull_request().run().play(lint="failure")
     hub.open_pull_request(base="release").run().play()
     assert shown_soon(world, hub) == RED
+
+
+def test_a_reopening_is_asked_about_again_if_the_api_answers_from_before_the_closing(world, hub):
+    hub.configure(one_line_plan(), ci=CI)
+    with hub.webhooks.lost():
+        pull = hub.open_pull_request()
+    before = hub.site.records.copy()
+    pull.close()
+    with hub.webhooks.held():
+        pull.reopen()
+        for run in list(hub.actions.runs.values()):
+            run.play()
+        hub.api.freeze()
+        hub.api.snapshot.pulls = before.pulls
+    hub.api.thaw()
+    world.tick(1)
+    assert shown_soon(world, hub) == GREEN

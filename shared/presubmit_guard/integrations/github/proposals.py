@@ -113,7 +113,8 @@ class Proposals:
         for each in found:
             old, is_to_plan = known.get(each.id), each in to_plan
             if old and lag.is_behind(each, old):
-                each, is_to_plan = old, False
+                # Ask again, since it may have changed once more after what we know.
+                each, is_to_plan, is_surprise = old, False, True
             # Look up when it was last retargeted, marked ready or reopened: after a webhook, even
             # if the API is behind it, and after a change whose webhook may have been lost.
             has_changed = (
