@@ -188,7 +188,7 @@ def test_a_strangers_copy_does_not_vouch_for_a_labels_skip_after_a_retarget(worl
     assert shown_soon(world, hub) != GREEN
 
 
-@pytest.mark.parametrize("backend", ["memory"])
+@IN_MEMORY
 @pytest.mark.parametrize("owner", ["acme", "stranger"])
 def test_a_push_takes_both_pull_requests_off_the_commit_at_once(world, hub, owner):
     hub.configure(one_line_plan(branches=["main", "release"]), ci=workflow("ci", ["test"]))
@@ -201,3 +201,18 @@ def test_a_push_takes_both_pull_requests_off_the_commit_at_once(world, hub, owne
     into_main.push()
     assert shown_soon(world, hub) == RED
     assert "success" not in hub.ever_shown()
+
+
+@IN_MEMORY
+@EITHER_PLAN
+def test_a_labels_run_that_skips_the_test_is_no_run_for_its_base(world, hub, file):
+    on = {"pull_request": {"types": ["opened", "synchronize", "labeled"]}}
+    hub.configure(file, ci=workflow("ci", {"test": {"if": "!github.event.label"}}, on))
+    hub.push("weak", quiet=True)
+    into_main = hub.open_pull_request(quiet=True)
+    world.tick(1)
+    hub.open_pull_request(base="weak").run().play()
+    into_main.label()
+    into_main.run().play()
+    world.tick(11)
+    assert shown(world, hub) == RED

@@ -45,12 +45,6 @@ class FileOnCommit:
         begun = [run for run in runs if not _is_unapproved(run, jobs[run.id])]
         approved = [run for run in begun if scope.is_for_the_merge(run)]
         unapproved = [run for run in runs if run not in begun and scope.is_awaited(run)]
-        self.started = Started(
-            counting=[run for run in approved if not scope.is_for_an_earlier_base(run)],
-            unapproved=unapproved,
-            for_earlier_bases=[run for run in approved if scope.is_for_an_earlier_base(run)],
-            lacks_a_run_for_a_base=scope.lacks_a_run_for_a_base(self.path, approved, unapproved),
-        )
         forecast = [e for d in self.discoveries for e in d.expectations if e.path == self.path]
         expected = [each for each in forecast if each.likelihood > Likelihood.POSSIBLE]
         # A test on `pull_request_target` need not start, but it is expected once it has.
@@ -69,7 +63,17 @@ class FileOnCommit:
                 scope.draft,
             )
 
-        self.runs = [judged(run) for run in self.started.counting]
+        self.runs = [judged(run) for run in approved if not scope.is_for_an_earlier_base(run)]
+        # A label's run that skips what a push would run is no run for its base.
+        of_two_bases = self.runs if scope.has_had_two_bases else ()
+        in_part = {each.run.id for each in of_two_bases if skipped_for_the_event([each], ())}
+        in_full = [run for run in approved if run.id not in in_part]
+        self.started = Started(
+            counting=[each.run for each in self.runs],
+            unapproved=unapproved,
+            for_earlier_bases=[run for run in approved if scope.is_for_an_earlier_base(run)],
+            lacks_a_run_for_a_base=scope.lacks_a_run_for_a_base(self.path, in_full, unapproved),
+        )
         # These do not count, but show which jobs a push would run: the runs for the old base, until
         # a push or a reopening has started an approved one, and older runs that await approval.
         fresh = scope.heads_started_afresh - {run.branch for run in unapproved}
