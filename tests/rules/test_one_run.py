@@ -40,6 +40,13 @@ def outcomes(run):
             {"a": "failure", "b": "failure"},
             {"a": "passed", "b": "failed"},
         ),
+        # Owed, since nothing but the cancellation can have skipped it.
+        (
+            CHAIN | {"c": {}},
+            "cancelled",
+            {"a": "success", "b": "skipped", "c": "cancelled"},
+            {"a": "passed", "b": "owed", "c": "failed"},
+        ),
         # Skipped, with nothing wrong among its needs.
         (TWO, "failure", {"a": "failure", "b": "skipped"}, {"a": "failed", "b": "skipped"}),
         (

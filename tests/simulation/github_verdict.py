@@ -160,7 +160,8 @@ class Case:
         if shape and shape.copies_share_a_group:
             return True  # One cancels the other, so a fresh push too would run only one.
         # A manual run shares the push's group, and any lane may pay for a displaced run.
-        was_cancelled = any(r.tree == tree and r.live.conclusion == "cancelled" for r in runs)
+        own = (run.live for run in runs if run.tree == tree)
+        was_cancelled = any("cancelled" in (e.conclusion, *e.conclusions.values()) for e in own)
         is_run_by_hand = any(run.tree.event == "workflow_dispatch" for run in runs)
         if was_cancelled and tree.event == "push" and is_run_by_hand:
             return True

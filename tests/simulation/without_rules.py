@@ -9,7 +9,8 @@ from presubmit_guard.integrations.github import lag, plans
 from presubmit_guard.integrations.github.others import Others
 from presubmit_guard.integrations.github.payloads import PullRequest
 from presubmit_guard.rules.actions import file_on_commit, one_run, outline, standings, workflow
-from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun, Result
+from presubmit_guard.rules.actions.one_run import JudgedRun
+from presubmit_guard.rules.actions.result import WHOLE_RUN, Result
 from presubmit_guard.rules.actions.scope import CODE_SCANNING, Scope
 from presubmit_guard.rules.model import plan
 from presubmit_guard.rules.model.guard import PresubmitGuard

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.actions.expressions import evaluate
 from presubmit_guard.rules.actions.history import own_executions
-from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun, Result
+from presubmit_guard.rules.actions.one_run import JudgedRun
+from presubmit_guard.rules.actions.result import WHOLE_RUN, Result
 from presubmit_guard.rules.actions.scope import Scope
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.guard import NO_PLAN

@@ -6,7 +6,8 @@ from functools import cached_property, partial, reduce
 from msgspec.structs import replace
 
 from presubmit_guard.rules.actions.awaited import Started, is_a_test, is_optional
-from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun
+from presubmit_guard.rules.actions.one_run import JudgedRun
+from presubmit_guard.rules.actions.result import WHOLE_RUN
 from presubmit_guard.rules.actions.scope import Scope
 from presubmit_guard.rules.actions.skips import (
     has_skipped_everything,

@@ -7,7 +7,8 @@ A re-run would see the same event again, so only a new run can test these jobs.
 from collections.abc import Sequence
 
 from presubmit_guard.rules.actions.expressions import Context, evaluate
-from presubmit_guard.rules.actions.one_run import JudgedRun, Result
+from presubmit_guard.rules.actions.one_run import JudgedRun
+from presubmit_guard.rules.actions.result import Result
 from presubmit_guard.rules.actions.triggers import PULL_REQUEST, TARGET
 from presubmit_guard.rules.model.outline import OutlinedJob
 from presubmit_guard.rules.model.standing import Outcome

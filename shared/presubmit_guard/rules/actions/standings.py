@@ -6,7 +6,8 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from presubmit_guard.rules.actions.one_run import WHOLE_RUN, Date, JudgedRun, Result
+from presubmit_guard.rules.actions.one_run import JudgedRun
+from presubmit_guard.rules.actions.result import WHOLE_RUN, Date, Result
 from presubmit_guard.rules.actions.scope import Scope
 from presubmit_guard.rules.actions.skips import may_depend_on_the_event
 from presubmit_guard.rules.actions.tries import failures_among, failures_since_a_pass, retries_spent

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from presubmit_guard.rules.actions.history import attempts_gone_wrong, original
-from presubmit_guard.rules.actions.one_run import Date, JudgedRun, Result
+from presubmit_guard.rules.actions.one_run import JudgedRun
+from presubmit_guard.rules.actions.result import Date, Result
 from presubmit_guard.rules.actions.workflow import results_for
 from presubmit_guard.rules.model.note import Why
 from presubmit_guard.rules.model.reason import FailedExecution

@@ -10,7 +10,8 @@ Rule 4, on excuses, is in `verdict/excuses.py`. Rule 5, on bases, is in `scope.p
 from collections.abc import Callable, Sequence
 
 from presubmit_guard.rules.actions.names import Pattern
-from presubmit_guard.rules.actions.one_run import WHOLE_RUN, JudgedRun, Result
+from presubmit_guard.rules.actions.one_run import JudgedRun
+from presubmit_guard.rules.actions.result import WHOLE_RUN, Result
 from presubmit_guard.rules.actions.skips import is_decided_in_a_call, may_be_skipped_for_its_event
 from presubmit_guard.rules.model.outline import OutlinedJob
 from presubmit_guard.rules.model.run import Phase, as_listed

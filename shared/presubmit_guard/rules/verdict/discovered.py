@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from presubmit_guard.rules.actions.awaited import ANY_WORKFLOW, Started, unmet_expectation, untested
 from presubmit_guard.rules.actions.file_on_commit import FileOnCommit, workflow_rule
-from presubmit_guard.rules.actions.one_run import WHOLE_RUN
+from presubmit_guard.rules.actions.result import WHOLE_RUN
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.job import STATUS, Job, Lane
 from presubmit_guard.rules.model.note import Note, Why

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from presubmit_guard.rules.actions.file_on_commit import FileOnCommit
-from presubmit_guard.rules.actions.one_run import WHOLE_RUN
+from presubmit_guard.rules.actions.result import WHOLE_RUN
 from presubmit_guard.rules.actions.scope import Scope
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.job import Job, Override

@@ -6,7 +6,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from presubmit_guard.rules.actions.one_run import JudgedRun, Result
+from presubmit_guard.rules.actions.one_run import JudgedRun
+from presubmit_guard.rules.actions.result import Result
 from presubmit_guard.rules.actions.scope import Scope
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.job import ACTIONS

@@ -6,7 +6,8 @@ summary job stands for. A list that has the pass shows any such other job too.
 
 from collections.abc import Iterator
 
-from presubmit_guard.rules.actions.one_run import JudgedRun, Result
+from presubmit_guard.rules.actions.one_run import JudgedRun
+from presubmit_guard.rules.actions.result import Result
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.progress import JobState
 from presubmit_guard.rules.verdict.facts import Facts
