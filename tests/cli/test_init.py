@@ -174,13 +174,13 @@ def test_what_alls_green_lets_fail_may_fail(repo, listed, may_fail):
     assert plan.get("rules", []) == [{"jobs": each, "allow_failure": True} for each in may_fail]
 
 
-def test_but_not_if_another_summary_job_requires_it(repo):
+def test_a_job_that_a_second_summary_job_requires_may_not_fail(repo):
     summaries = {"most": alls_green("docs", allowed_failures="docs"), "all": alls_green("docs")}
     _, plan = initialised(repo, ci=("pull_request", {"docs": TEST, **summaries}))
     assert "rules" not in plan
 
 
-def test_or_another_of_its_steps(repo):
+def test_a_job_that_a_second_alls_green_step_requires_may_not_fail(repo):
     gate = alls_green("docs", allowed_failures="docs")
     gate["steps"] += alls_green()["steps"]
     assert "rules" not in initialised(repo, ci=("pull_request", {"docs": TEST, "all": gate}))[1]

@@ -81,6 +81,7 @@ class Evidence:
 
     @property
     def earliest_push(self) -> int:
+        """The earliest that the head can have been pushed, given when its first run was created."""
         return self.pushed - _RUN_CREATION_MS
 
     @property

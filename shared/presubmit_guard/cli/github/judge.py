@@ -150,7 +150,7 @@ class _Case:
         guard = self.guards.require(self.commit).value
         if not pull.ended:
             guard = proposals.refresh(self.survey, guard, self.evidence.runs) or guard
-        # The service has the time of the push from its webhook.
+        # The service learns when the head was pushed from a webhook. Here we must estimate it.
         pushed = self.evidence.earliest_push
         dated = (replace(e, restarted_at=max(e.restarted_at, pushed)) for e in guard.proposals)
         return replace(guard, proposals=tuple(dated))

@@ -152,5 +152,6 @@ def _moved_with(pull: Proposal, known: Iterable[Proposal]) -> list[Proposal]:
     return [
         replace(each, live=False, asked=pull.asked, updated=max(each.updated, pull.updated))
         for each in others
+        # A fork's pull request has no `branch`, and one that format 2 stored has no `label`.
         if each.label == pull.label or (pull.branch and each.branch == pull.branch)
     ]

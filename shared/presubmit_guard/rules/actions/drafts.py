@@ -20,9 +20,9 @@ class Draft(Struct, frozen=True, order=True):
     """The time during which a commit's pull request was a draft."""
 
     ready_at: int = 0
-    pushed_at: int = 0  # The last time that the commit was pushed, or its pull request opened.
+    pushed_at: int = 0  # See `Proposal.pushed_at`.
 
-    def may_have_started(
+    def may_have_been_seen_by(
         self,
         run: Run,
         others: Sequence[Run],
@@ -31,7 +31,8 @@ class Draft(Struct, frozen=True, order=True):
         skipped: Collection[int],
         unlisted: Collection[int],
     ) -> bool:
-        """`others` are the runs of its file. `skipped` and `unlisted` are places in that file."""
+        """Whether `github.event.pull_request.draft` may have been true in this run. `others` are
+        the runs of its file, and `skipped` and `unlisted` are places in that file."""
         if run.created < self.ready_at:
             return True
         lane = [each for each in others if each.event == run.event and each.id != run.id]
@@ -55,8 +56,9 @@ NEVER_A_DRAFT = Draft()
 
 
 def _jobs_for_ready(file: Outline, context: Context) -> dict[int, bool]:
-    """The places of the jobs that a push may skip for a draft, each with whether it certainly
-    would not once the pull request is ready. Their `if` reads the flag, or a job's outputs do."""
+    """The places of the jobs that a draft may skip. Their `if` reads the draft flag, or the outputs
+    of a job that does. Each has True if it certainly runs once the pull request is ready, as with
+    `if: !draft`, and False if something else may skip it too, such as a path filter."""
     if_ready = {**context, "github.event.pull_request.draft": False, "github.event.label": None}
     answers = {
         at: evaluate(job.condition, if_ready)

@@ -52,8 +52,11 @@ def values_in(template: str, context: Context) -> list[str | None]:
 
     def value(expression: str) -> str | None:
         with suppress(ValueError):
-            found = _Reader(expression, context).whole()
-            return "" if found is None else found if isinstance(found, str) else None
+            match _Reader(expression, context).whole():
+                case None:
+                    return ""
+                case str(text):
+                    return text
         return None
 
     parts = template.split("${{")[1:] if len(template) <= limits.CONDITION_LENGTH else ()

@@ -65,15 +65,16 @@ class FileOnCommit:
             )
 
         self.runs = [judged(run) for run in approved if not scope.is_for_an_earlier_base(run)]
-        # A label's run that skips what a push would run is no run for its base.
+        # With two bases each needs its own run. One that a label started will not do, if it skipped
+        # a job that a push would run.
         of_two_bases = self.runs if scope.has_had_two_bases else ()
-        in_part = {each.run.id for each in of_two_bases if skipped_for_the_event([each], ())}
-        in_full = [run for run in approved if run.id not in in_part]
+        partial_ids = {each.run.id for each in of_two_bases if skipped_for_the_event([each], ())}
+        full_runs = [run for run in approved if run.id not in partial_ids]
         self.started = Started(
             counting=[each.run for each in self.runs],
             unapproved=unapproved,
             for_earlier_bases=[run for run in approved if scope.is_for_an_earlier_base(run)],
-            lacks_a_run_for_a_base=scope.lacks_a_run_for_a_base(self.path, in_full, unapproved),
+            lacks_a_run_for_a_base=scope.lacks_a_run_for_a_base(self.path, full_runs, unapproved),
         )
         # These do not count, but show which jobs a push would run: the runs for the old base, until
         # a push or a reopening has started an approved one, and older runs that await approval.

@@ -68,8 +68,9 @@ class Places:
         fits = {at: each for at, each in self._patterns.items() if each.fits(name)}
         longest = max((each.length for each in fits.values()), default=0)
         best = {at for at, each in fits.items() if each.length == longest}
-        # GitHub adds the brackets to a matrix `test` itself, so `test (${{ matrix.os }})` is no
-        # better a fit. A generated matrix is left out, or it would seem to have expanded.
+        # `test (linux)` may be a leg of a matrix named `test` just as well as one of a matrix named
+        # `test (${{ matrix.os }})`, so it gets both places. A generated matrix never shares a leg
+        # in this way, since that would hide its failure to expand.
         words = {fits[at].words for at in best if not self._jobs[at].is_generated}
         plain = (at for at in fits if "${{" not in self._jobs[at].name)
         alike = (at for at in plain if fits[at].words in words and not self._jobs[at].is_generated)
@@ -82,6 +83,7 @@ class Places:
         return self._in_calls[name]
 
     def every_fit(self, name: str) -> Iterable[int]:
+        """As `of`, but with every job whose name fits, and not only the best."""
         return self._exact.get(name) or (at for at, e in self._patterns.items() if e.fits(name))
 
     def innermost(self, name: str) -> list[OutlinedJob]:
@@ -90,7 +92,8 @@ class Places:
         return called or [self._jobs[at] for at in self.of(name)] or [UNKNOWN_JOB]
 
     def _of_its_calls(self, name: str, candidates: Iterable[int]) -> frozenset[int]:
-        """None of them unless every call that fits the name has one."""
+        """Those of these places in `called_jobs` that are in a call which this name fits. Empty if
+        it also fits a call with none of them, such as one whose file was not read."""
         places, jobs = self.of(name), self._called_jobs
         found = frozenset(at for at in candidates if jobs[at].called_by in places)
         return found if {jobs[at].called_by for at in found} == places else frozenset()

@@ -16,7 +16,7 @@ from presubmit_guard.rules.model.run import Phase, Run, RunAttempt, RunExecution
 from presubmit_guard.rules.model.standing import Outcome
 from presubmit_guard.rules.model.status import Status
 
-_COPIES = {"push", "pull_request"}
+_COPIES = {"push", "pull_request"}  # The two runs that one push to a pull request can start.
 _DISPLACING_MS = 5 * 60_000
 _SHORTEST_TIMEOUT_MS = 60_000
 _TIMEOUT_SLACK_MS = 5000  # GitHub's timer starts a moment before the job's `started_at`.
@@ -53,8 +53,8 @@ class JudgedRun:
         self.by_name: dict[str, list[Result]] = {}
         for each in self.results:
             self.by_name.setdefault(each.name, []).append(each)
-        self.may_be_of_a_draft = draft.may_have_started(
-            run, others, file, context, self._skipped(), self.unlisted
+        self.may_be_of_a_draft = draft.may_have_been_seen_by(
+            run, others, file, context, self._skipped, self.unlisted
         )
         # Only a workflow that runs again once the pull request is ready would test less before.
         self.may_test_less = (
@@ -102,6 +102,7 @@ class JudgedRun:
             job.may_have_timed_out = any(took_ms >= (e or _SHORTEST_TIMEOUT_MS) for e in limits)
         return job
 
+    @cached_property
     def _skipped(self) -> set[int]:
         """The places of the jobs that were skipped whole, with nothing wrong before them."""
         skips = [each for each in self.results if each.outcome is Outcome.SKIPPED]
@@ -151,10 +152,11 @@ class JudgedRun:
             self._add_own_failure()
 
     def _has_failed_for_a_skip(self, summary: Result) -> bool:
-        """It would have failed even if all that went wrong before it had passed."""
+        """Whether a skip alone would have failed this summary job. For example, `e2e` was skipped,
+        and is not in alls-green's `allowed-skips`. Excusing another job then changes nothing."""
         must_run = {at for each in summary.outlines for at in each.must_run}
         has_failed = summary.status.is_failure and not self.displaced_by
-        return has_failed and not must_run.isdisjoint(self._skipped())
+        return has_failed and not must_run.isdisjoint(self._skipped)
 
     def _give_outcomes(self, wrong: Sequence[Result]) -> None:
         needed = cache(partial(self._needed_among, wrong))
@@ -228,15 +230,13 @@ class JudgedRun:
         ]
 
     def _calls_not_expanded(self) -> set[int]:
-        """The places of the calls that list some of their jobs, but not a generated matrix."""
+        """The places of the calls in which a generated matrix failed to expand: GitHub lists
+        `call / setup`, but no leg of `call / test`."""
         called = self.file.called_jobs
         listed = {at for each in self.results for at in self.places.in_calls(each.name)}
-        lacking = {
-            e.called_by for at, e in enumerate(called) if e.is_generated and at not in listed
-        }
-        return {
-            at for at in {called[each].called_by for each in listed} & lacking if at is not None
-        }
+        begun = {called[at].called_by for at in listed}
+        missing = (job for at, job in enumerate(called) if job.is_generated and at not in listed)
+        return {e.called_by for e in missing if e.called_by is not None and e.called_by in begun}
 
     def _may_be_newer(self, job: OutlinedJob) -> bool:
         """Whether the base gained this job after the run, which then does not owe it. That shows if
@@ -267,7 +267,8 @@ class JudgedRun:
     def _needed_among(
         self, wrong: Sequence[Result], places: frozenset[int], in_calls: frozenset[int]
     ) -> list[Result]:
-        """What a job at these places needs: other jobs of the file, and of its own call."""
+        """Those of `wrong` that a job may need. `places` are its own in the file, and `in_calls`
+        its own in a called file, if it is in one that was read."""
         needs = _needs_of(self.file.jobs, places)
         if needs is None:
             return list(wrong)
@@ -278,8 +279,11 @@ class JudgedRun:
         def is_needed(job: Result) -> bool:
             if not (places and job.places) or job.places & needs:
                 return True
+            if job.places.isdisjoint(calls):
+                return False
+            # Both are jobs of one call. Unless both are found in its file, one may need the other.
             own = self.places.in_calls(job.name)
-            return bool(job.places & calls) and (not (in_calls and own) or bool(own & in_its_call))
+            return not (in_calls and own) or bool(own & in_its_call)
 
         return list(filter(is_needed, wrong))
 

@@ -46,9 +46,7 @@ class Scope:
         self._since = min((each.since for each in self._periods if each.is_current), default=0)
         # Not those that were retargeted, and not pushed to or reopened since. Only an event such
         # as a label has started their runs, which may have skipped the tests for that reason.
-        self.heads_started_afresh = {
-            p.head for p in self._pulls if max(p.opened, p.restarted_at) >= self._since
-        }
+        self.heads_started_afresh = {p.head for p in self._pulls if p.pushed_at >= self._since}
         self.is_a_draft = any(each.draft for each in self._pulls)
         self.draft = max(map(_as_a_draft, self._pulls), default=NEVER_A_DRAFT)
         self.has_had_two_bases = any(
@@ -133,7 +131,7 @@ def may_count(run: Run, plan: Plan) -> bool:
 
 
 def _as_a_draft(pull: Proposal) -> Draft:
-    return Draft(_FOR_EVER if pull.draft else pull.ready_at, max(pull.opened, pull.restarted_at))
+    return Draft(_FOR_EVER if pull.draft else pull.ready_at, pull.pushed_at)
 
 
 def _periods(proposals: Sequence[Proposal], current: Sequence[Proposal]) -> list[_BasePeriod]:

@@ -51,6 +51,11 @@ class Proposal(Stored, frozen=True, kw_only=True):
         return None if self.pr else queue_entry(self.head)
 
     @property
+    def pushed_at(self) -> int:
+        """When it was last pushed to, reopened or opened. Each of those starts its workflows."""
+        return max(self.opened, self.restarted_at)
+
+    @property
     def state(self) -> tuple[object, ...]:
         return self.id, self.base, self.stacked_on, self.live, self.draft
 

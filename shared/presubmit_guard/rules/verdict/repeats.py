@@ -71,8 +71,9 @@ class Repeat(Struct):
         return "failed" if red else "all"
 
     def _must_go_first(self, blocker: Result) -> bool:
-        """A job that is repeated alone would meet this result again, and nobody else will ask for
-        the blocker: it was displaced, or the plan names only the job that needs it."""
+        """Whether to repeat this job along with one that needs it, since nothing else will. It was
+        displaced, or the plan does not name it: say `test` failed, and the plan names only the last
+        job `check`. Repeated alone, `check` would see the same failure again."""
         is_unnamed_failure = blocker.outcome is Outcome.FAILED and not self.has_entry(blocker.name)
         return bool(blocker.listed) and (blocker.why is Why.DISPLACED or is_unnamed_failure)
 

@@ -1,6 +1,7 @@
 """The lines of a first plan file.
 
-A line that could let a failing test merge is only suggested, unless the workflow allows that too.
+A line that could let a failing test merge is only suggested. The exception is a job that the
+workflow itself lets fail, through alls-green's `allowed-failures`.
 """
 
 import re
