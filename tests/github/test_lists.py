@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from tests.github.shown import GREEN, shown
+from tests.github.shown import GREEN, RED, shown
 from tests.support import SHA
-from tests.support.github import one_line_plan, plan, workflow
+from tests.support.github import call, one_line_plan, plan, workflow
 
 pytestmark = pytest.mark.parametrize("backend", ["memory"])
 IN_TURN = {"t": {"strategy": {"max-parallel": 1, "matrix": {"n": [1, 2]}}}}
@@ -59,6 +59,41 @@ def test_a_list_that_lacks_a_job_which_was_heard_of_does_not_seal_its_run(world,
     for _ in range(5):
         world.tick(2)
     assert shown(world, hub) == GREEN, world.guard()["reason"]
+
+
+def open_with_a_call(hub, file):
+    inner = workflow("inner", {"build": {}, "test": {"needs": "build"}}, "workflow_call")
+    hub.configure(file, ci=workflow("ci", {"x": call("inner")}), inner=inner)
+    return hub.open_pull_request().run()
+
+
+def test_a_list_that_lacks_a_called_job_does_not_seal_a_run_that_has_no_plan_yet(world, hub):
+    with hub.webhooks.lost():
+        run = open_with_a_call(hub, plan("ci / x / test"))
+        run.finish("x / build")
+        early = {id: job for id, job in hub.site.records.jobs.items() if "build" in job["name"]}
+        run.play_jobs()
+    hub.api.snapshot = replace(hub.site.records, jobs=early)
+    run.end()
+    hub.api.thaw()
+    for _ in range(5):
+        world.tick(2)
+    assert shown(world, hub) == GREEN, world.guard()["reason"]
+
+
+def test_a_list_that_lacks_a_called_job_does_not_hide_that_it_is_owed(world, hub):
+    optional = [{"jobs": "ci / x / build", "allow_failure": True}]
+    run = open_with_a_call(hub, one_line_plan(rules=optional))
+    with hub.webhooks.lost():
+        run.play_jobs({"x / build": "failure"})
+    early = {id: job for id, job in hub.site.records.jobs.items() if "build" in job["name"]}
+    hub.api.snapshot = replace(hub.site.records, jobs=early)
+    run.end()
+    hub.api.thaw()
+    for _ in range(5):
+        world.tick(2)
+    assert shown(world, hub) == RED
+    assert "success" not in hub.ever_shown()
 
 
 def test_a_plain_job_waits_for_a_twin_in_a_matrix_that_redis_has_lost(world, hub):

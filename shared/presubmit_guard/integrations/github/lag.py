@@ -5,7 +5,7 @@ pull request is ready, retargeted or queued, and the API does not yet, we go by 
 again for up to two minutes. After that we believe the API.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -52,12 +52,20 @@ def is_whole(
     has_enough = len(statuses) >= len(file.jobs)  # Where several share a name.
     went_wrong = attempt.conclusion is not None and attempt.conclusion.went_wrong
     explains_its_end = not went_wrong or any(each.went_wrong for each in statuses)
-    # GitHub lists a called workflow's jobs as it reaches them, so one that the plan names may come.
+    may_grow = _may_lack_a_called_job(run, listed, places, plan)
+    return lists_every_job and has_enough and explains_its_end and not may_grow
+
+
+def _may_lack_a_called_job(run: Run, listed: Collection[str], places: Places, plan: Plan) -> bool:
+    """GitHub lists a called workflow's jobs only as it reaches them. The called file shows which
+    are to come, unless the run was cancelled. If that file was not read, only the plan can."""
+    if run.latest.conclusion is not Status.CANCELLED and places.unlisted_in_calls(listed):
+        return True
     named = (pair for rule in plan.rules() for pair in readings(normal(rule.name)))
     absent = (job for title, job in named if title in (*run.names, run.path) and job not in listed)
-    calls = (file.jobs[at] for job in absent for at in places.of(job))
-    may_grow = any(each.calls_a_workflow and each.name not in listed for each in calls)
-    return lists_every_job and has_enough and explains_its_end and not may_grow
+    jobs = plan.file_of(run).jobs
+    calls = (jobs[at] for job in absent for at in places.of(job))
+    return any(each.calls_a_workflow and each.name not in listed for each in calls)
 
 
 def is_behind(found: Proposal, known: Proposal) -> bool:

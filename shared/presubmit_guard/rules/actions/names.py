@@ -82,6 +82,13 @@ class Places:
             self._in_calls[name] = self._of_its_calls(name, self._of_calls.every_fit(name))
         return self._in_calls[name]
 
+    def unlisted_in_calls(self, names: Iterable[str]) -> list[OutlinedJob]:
+        """The called jobs that have none of these names, though another job of their call has."""
+        listed = {at for name in names for at in self.in_calls(name)}
+        begun = {self._called_jobs[at].called_by for at in listed}
+        others = (job for at, job in enumerate(self._called_jobs) if at not in listed)
+        return [job for job in others if job.called_by in begun]
+
     def every_fit(self, name: str) -> Iterable[int]:
         """As `of`, but with every job whose name fits, and not only the best."""
         return self._exact.get(name) or (at for at, e in self._patterns.items() if e.fits(name))

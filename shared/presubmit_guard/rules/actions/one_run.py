@@ -232,11 +232,8 @@ class JudgedRun:
     def _calls_not_expanded(self) -> set[int]:
         """The places of the calls in which a generated matrix failed to expand: GitHub lists
         `call / setup`, but no leg of `call / test`."""
-        called = self.file.called_jobs
-        listed = {at for each in self.results for at in self.places.in_calls(each.name)}
-        begun = {called[at].called_by for at in listed}
-        missing = (job for at, job in enumerate(called) if job.is_generated and at not in listed)
-        return {e.called_by for e in missing if e.called_by is not None and e.called_by in begun}
+        missing = self.places.unlisted_in_calls(each.name for each in self.results)
+        return {job.called_by for job in missing if job.is_generated and job.called_by is not None}
 
     def _may_be_newer(self, job: OutlinedJob) -> bool:
         """Whether the base gained this job after the run, which then does not owe it. That shows if
