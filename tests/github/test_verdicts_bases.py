@@ -216,3 +216,18 @@ def test_a_labels_run_that_skips_the_test_is_no_run_for_its_base(world, hub, fil
     into_main.run().play()
     world.tick(11)
     assert shown(world, hub) == RED
+
+
+@IN_MEMORY
+def test_a_labels_run_that_skips_only_an_optional_job_is_a_run_for_its_base(world, hub):
+    on = {"pull_request": {"types": ["opened", "synchronize", "labeled"]}}
+    ci = workflow("ci", {"test": {}, "bench": {"if": "!github.event.label"}}, on)
+    hub.configure(one_line_plan(rules=[{"jobs": "ci / bench", "allow_failure": True}]), ci=ci)
+    hub.push("weak", quiet=True)
+    into_main = hub.open_pull_request(quiet=True)
+    world.tick(1)
+    hub.open_pull_request(base="weak").run().play()
+    into_main.label()
+    into_main.run().play()
+    world.tick(11)
+    assert shown(world, hub) == GREEN

@@ -66,9 +66,12 @@ class FileOnCommit:
 
         self.runs = [judged(run) for run in approved if not scope.is_for_an_earlier_base(run)]
         # With two bases each needs its own run. One that a label started will not do, if it skipped
-        # a job that a push would run.
-        of_two_bases = self.runs if scope.has_had_two_bases else ()
-        partial_ids = {each.run.id for each in of_two_bases if skipped_for_the_event([each], ())}
+        # a required job that a push would run.
+        partial_ids = {
+            each.run.id
+            for each in (self.runs if scope.has_had_two_bases else ())
+            if not all(self.rule_of(job).allow_failure for job in skipped_for_the_event([each], ()))
+        }
         full_runs = [run for run in approved if run.id not in partial_ids]
         self.started = Started(
             counting=[each.run for each in self.runs],
