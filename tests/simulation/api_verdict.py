@@ -132,6 +132,7 @@ class Job(NamedTuple):
         is_ignored = self.override.saw[key] in DID_NOT_RUN and any(
             _is_copy(lane, key[0]) for lane in lanes
         )
+        is_ignored |= key == (NO_LANE, 1) and self.override.saw[key] in UNFINISHED  # Only queued.
         return EITHER if is_mixed or is_ignored else YES
 
     @property

@@ -31,7 +31,8 @@ class Doubts:
                 if is_mixed or not self._is_made_up(run, node):
                     yield Problem(UNCLEAR, f"{node.key} was cut short in {run.live}")
         for name in self._optional_in_one_plan_only():
-            if any(each.how != PASSES for each in self._truth.executions[self._sha, name]):
+            turns = self._truth.executions[self._sha, name]
+            if any(e.how != PASSES for e in turns) or not all(r.has_gone_well for r in case.runs):
                 yield Problem(UNCLEAR, f"{name} may fail for one base only")
         for tree, name, leg in case.needed():
             listed = (each for each in case.turns(tree, name, leg) if self._is_current(each))
@@ -60,10 +61,14 @@ class Doubts:
             yield Problem(UNSTARTED, _ON_A_LABEL)
         begun = [run for run in case.runs if run.live.conclusion != "action_required"]
         for name in filter(self._plan.requires, case.uncalled_for()) if begun else ():
-            if not case.proposal.is_draft:
+            if not self._awaits_the_end_of_a_draft():
                 yield Problem(UNSTARTED, name)
         called_for = {name_of(run.live.workflow, leg) for run in case.runs for leg in run.would_run}
         yield from (Problem(UNSTARTED, name) for name in set(self._plan.unskippable) - called_for)
+
+    def _awaits_the_end_of_a_draft(self):
+        reads = self._repository.shapes[_MAIN].depends_on.values()
+        return self._case.proposal.is_draft and "draft" in reads
 
     def _may_await_a_label(self):
         """A workflow that only a label starts went wrong before the push, and has not run since."""
@@ -87,10 +92,9 @@ class Doubts:
         )
 
     def _waits(self):
-        shape = self._repository.shapes[_MAIN]
         tests = (run for run in self._case.runs if run.tree.event != "dynamic")
         has_run = any(turn.how != NO_RUNNER for run in tests for turn in run.listed.values())
-        if self._case.proposal.is_draft and "draft" in shape.depends_on.values():
+        if self._awaits_the_end_of_a_draft():
             yield Problem(AWAITS_PEOPLE, "a draft")
         elif self._sha in self._proposals.drafts and not has_run:
             kind = AWAITS_PEOPLE if self._case.proposal.is_draft else UNSTARTED
@@ -170,7 +174,7 @@ class Doubts:
         )
         others = [each for each in self._case.runs if each is not run and each.path == run.path]
         may_be_either = may_be_either and all(each.tree != run.tree for each in others)
-        may_be_either = may_be_either and not self._was_followed_by_another_bases(run)
+        may_be_either = may_be_either and not self._may_be_displaced_by_another_bases(run)
         # A draft's run may test less, and a re-run of it is still told that this is a draft.
         for other in (each for each in others if run.is_a_drafts or not each.is_a_drafts):
             turns = [other.listed.get(leg) for leg in _legs(other, _id_in_file(node.key))]
@@ -185,10 +189,11 @@ class Doubts:
                     return True
         return False
 
-    def _was_followed_by_another_bases(self, run):
-        """That re-run displaced it, and not the push's copy."""
+    def _may_be_displaced_by_another_bases(self, run):
+        """And not by the push's copy. Such a run began later, or was still winding down."""
         lane = (r for r in self._truth.runs[self._sha] if r.path == run.path and r.tree.base)
-        return run.tree.base and any(r.tree != run.tree and r.began > run.began for r in lane)
+        others = (r for r in lane if r.tree != run.tree)
+        return run.tree.base and any(max(r.began, r.changed) > run.began for r in others)
 
 
 def _id_in_file(key):

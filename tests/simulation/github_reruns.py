@@ -105,8 +105,10 @@ class Reruns:
 
 def _has_a_retry(plan, turn):
     rule = plan.rule(turn.name)
-    is_of_its_kind = turn.how in (FAILS, HANGS) if rule.retry_on == "any" else turn.how == HANGS
+    kinds = (FAILS, HANGS) if rule.retry_on == "any" else (HANGS,)
     twins = (each for each in turn.run.listed.values() if each.name == turn.name)
     failures = [turn, *(each for each in twins if each.how != PASSES)]
+    # A retry repeats every job of the name, so a twin's failure of another kind rules it out.
+    is_of_its_kind = turn.how in kinds and all(e.how != FAILS or FAILS in kinds for e in failures)
     is_of_its_kind &= all(each.is_a_known_flake or not rule.retry_matching for each in failures)
     return plan.requires(turn.name) and rule.max_attempts > 1 and is_of_its_kind
