@@ -32,10 +32,14 @@ class Workflow:
         others = self.runs_that_could_make_up(result)
         if result.outcome is Outcome.FAILED:
             return not any(clears(each, result, skip_clears) for each in others)
-        payers = (e for e in others if result.owner.may_be_of_a_draft or not e.may_test_less)
-        return result.outcome is Outcome.OWED and not any(pays(each, result) for each in payers)
+        return result.outcome is Outcome.OWED and not any(pays(each, result) for each in others)
 
     def runs_that_could_make_up(self, result: Result) -> list[JudgedRun]:
+        """A draft's run that may test less makes up for nothing once the pull request is ready."""
+        others = self._in_lanes_that_count_for(result)
+        return [each for each in others if result.owner.may_be_of_a_draft or not each.may_test_less]
+
+    def _in_lanes_that_count_for(self, result: Result) -> list[JudgedRun]:
         """Usually the other runs of its lane. But any lane may pay for a displaced job, unless a
         run of its own lane may be the one that displaced it."""
         run, latest = result.owner, result.owner.run.latest
