@@ -82,7 +82,7 @@ def test_an_excuse_hides_no_called_matrix_that_failed_to_expand(world, hub, legs
     assert shown_soon(world, hub) == expected
 
 
-def test_a_name_that_github_has_cut_may_be_any_job_of_its_call(world, hub):
+def test_a_called_job_whose_name_is_cut_still_blocks_what_needs_it(world, hub):
     build = {"strategy": {"matrix": {"flags": ["--all-features " * 8]}}}
     inner = workflow("inner", {"build": build, "integration": {"needs": "build"}}, "workflow_call")
     calls = {"x": call("inner") | {"strategy": {"matrix": {"os": ["linux"]}}}}
@@ -91,3 +91,48 @@ def test_a_name_that_github_has_cut_may_be_any_job_of_its_call(world, hub):
     hub.open_pull_request().run().play({"x/build": "failure"})
     assert shown_soon(world, hub) == RED
     assert world.guard()["failed"] == ["ci / x (linux) / integration"]
+
+
+def test_a_matrix_of_calls_is_found_though_its_names_are_cut(world, hub):
+    legs = {"strategy": {"matrix": {"flags": ["1" + "v" * 100, "2" + "v" * 100]}}}
+    file = one_line_plan(rules=[{"jobs": "ci / lint", "allow_failure": True}])
+    ci = workflow("ci", {"lint": {}, "x": call("inner") | legs})
+    hub.configure(file, ci=ci, inner=workflow("inner", ["test"], "workflow_call"))
+    hub.open_pull_request().run().play(lint="failure")
+    assert shown(world, hub) == GREEN
+
+
+def test_a_skipped_call_holds_up_no_call_of_the_same_name(world, hub):
+    on_push = {"name": "Test", "if": "github.event_name == 'push'"}
+    hub.configure(
+        one_line_plan(),
+        ci=workflow("ci", {"x": call("inner") | {"name": "Test"}, "y": call("other") | on_push}),
+        inner=workflow("inner", ["build", "unit"], "workflow_call"),
+        other=workflow("other", ["build", "e2e"], "workflow_call"),
+    )
+    hub.open_pull_request().run().play()
+    assert shown(world, hub) == GREEN
+
+
+def test_a_job_that_a_calls_input_switches_on_is_owed(world, hub):
+    """The run of a pull request has no inputs, but its call has."""
+    inner = workflow(
+        "inner", {"build": {}, "test": {"needs": "build", "if": "inputs.full"}}, "workflow_call"
+    )
+    file = one_line_plan(rules=[{"jobs": "ci / x / build", "allow_failure": True}])
+    ci = workflow("ci", {"x": call("inner") | {"with": {"full": True}}})
+    hub.configure(file, ci=ci, inner=inner)
+    hub.open_pull_request().run().play({"x / build": "failure"})
+    assert (shown(world, hub), world.guard()["failed"]) == (RED, ["ci / x / test"])
+
+
+def test_a_called_job_that_cannot_run_does_not_rule_out_what_needs_its_call(world, hub):
+    inner = workflow(
+        "inner", {"build": {}, "push": {"if": "github.event_name == 'push'"}}, "workflow_call"
+    )
+    file = one_line_plan(rules=[{"jobs": "ci / x / build", "allow_failure": True}])
+    hub.configure(
+        file, ci=workflow("ci", {"x": call("inner"), "test": {"needs": "x"}}), inner=inner
+    )
+    hub.open_pull_request().run().play({"x / build": "failure"})
+    assert (shown(world, hub), world.guard()["failed"]) == (RED, ["ci / test"])

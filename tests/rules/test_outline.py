@@ -6,7 +6,7 @@ from presubmit_guard.plans.workflow_file import outline_in_full, read_workflow_f
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.actions.names import Places
 from presubmit_guard.rules.actions.outline import cannot_run
-from presubmit_guard.rules.model.outline import Concurrency, Outline
+from presubmit_guard.rules.model.outline import Concurrency
 from tests.rules.runs import MINUTE, file_of
 from tests.support.github import alls_green, generated_matrix, workflow
 
@@ -103,6 +103,9 @@ def test_a_job_with_no_outputs_hands_nothing_on():
         ([{"run": "echo y | make test"}], False),
         ([{"run": "echo Testing\nmake test"}], False),
         ([RESULTS, {"run": "make test"}], False),
+        ([*alls_green()["steps"], {"uses": "codecov/codecov-action@v5"}], True),
+        ([*alls_green()["steps"], {"run": "make test"}], False),
+        ([{"uses": "acme/smoke-test@v1"}, *alls_green()["steps"]], False),
         ([{"uses": "actions/checkout@v4"}, RESULTS], False),
         ([{"uses": "actions/download-artifact@v4", "if": "needs.a.result == 'success'"}], False),
     ],
@@ -276,14 +279,14 @@ def test_a_call_displaces_unless_its_file_rules_that_out(caller, called, group, 
 )
 def test_a_called_job_has_its_own_time_limit(caller, called, name):
     file = in_full({"a": CALL | caller}, {"b": called | {"timeout-minutes": 7}, "c": {}})
-    [at] = Places(Outline(file.called_jobs)).of(name)
-    assert file.called_jobs[at].timeout_ms == 7 * MINUTE
+    [at] = Places(file).of(name)
+    assert file.jobs[at].timeout_ms == 7 * MINUTE
 
 
-@pytest.mark.parametrize(("calls", "name"), [(30, "b"), (10, "b" * 1000)])
-def test_called_jobs_past_the_limits_are_left_out(calls, name):
+@pytest.mark.parametrize(("calls", "name", "read"), [(30, "b", 25), (10, "b" * 1000, 4)])
+def test_calls_past_the_limits_are_not_read(calls, name, read):
     file = in_full({f"a{n}": CALL for n in range(calls)}, [f"{name}{n}" for n in range(20)])
-    assert (len(file.jobs), file.called_jobs) == (calls, ())
+    assert len(file.jobs) == calls + 20 * read
 
 
 HEAD = "${{ github.event.pull_request.head.sha }}"

@@ -191,7 +191,9 @@ def _queued(execution: Execution) -> int | None:
 
 def _of_run(run: Run, job: RunJob) -> list[Entry]:
     lane, starts = Lane(ACTIONS, run.path, run.event), {a.number: a.started for a in run.attempts}
-    is_summary = any(each.is_summary and each.name == job.name for each in run.outline.jobs)
+    if_called = job.name.rpartition(" / ")[2]
+    summaries = (each for each in run.outline.jobs if each.is_summary)
+    is_summary = any(e.name == (job.name if e.called_by is None else if_called) for e in summaries)
     return [
         Entry(
             created=starts.get(number, run.created),

@@ -4,14 +4,16 @@ import posixpath
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, msgpack
+from msgspec.structs import replace
 
 from presubmit_guard.errors import BadInput
 from presubmit_guard.parsing import parse_text
 from presubmit_guard.plans.document import read_document
 from presubmit_guard.rules import limits
+from presubmit_guard.rules.actions.calls import as_called
 from presubmit_guard.rules.actions.concurrency import concurrency_of
-from presubmit_guard.rules.actions.outline import WrittenJob, outline, with_calls
+from presubmit_guard.rules.actions.outline import WrittenJob, outline
 from presubmit_guard.rules.actions.triggers import Trigger, Triggers
 from presubmit_guard.rules.model.outline import UNKNOWN_FILE, Concurrency, Outline
 from presubmit_guard.rules.remembering import MIB, remembered
@@ -53,16 +55,29 @@ def own_path(uses: str) -> str | None:
 
 
 def outline_in_full(path: str, read: Callable[[str], WorkflowFile | None]) -> Outline:
-    """A file's outline, with what the files that it calls add. `read` takes a path. Nothing can be
-    told of a file in another repository, or of one that a called file calls in turn."""
+    """A file's outline, with the jobs of the files that it calls, and that those call in turn, as
+    far as the limits allow. `read` takes a path. A file in another repository is not read."""
     file = read(path)
     if not (file and file.outline.jobs and file.calls):
         return file.outline if file else UNKNOWN_FILE
-    called = {}
-    for at, uses in file.calls.items():
+    jobs, concurrency, calls = list(file.outline.jobs), file.concurrency, list(file.calls.items())
+    most_jobs = len(jobs) + limits.JOBS_IN_WORKFLOW
+    room = limits.OUTLINE_BYTES - len(msgpack.encode(file.outline))
+    for at, uses in calls:
         inner = read(own) if (own := own_path(uses)) else None
-        called[at] = inner.outline if inner else UNKNOWN_FILE
-    return with_calls(file.outline, file.concurrency, called)
+        called = inner.outline if inner else UNKNOWN_FILE
+        if any(job.may_fetch_the_head for job in called.jobs):
+            jobs[at] = replace(jobs[at], may_fetch_the_head=True)
+        added = (
+            as_called(called.jobs, jobs, at) if len(jobs) + len(called.jobs) <= most_jobs else []
+        )
+        if inner and added and (room := room - len(msgpack.encode(added))) >= 0:
+            calls += ((len(jobs) + place, each) for place, each in inner.calls.items())
+            jobs += added
+            concurrency = max(concurrency, inner.concurrency)
+        else:
+            concurrency = max(concurrency, called.concurrency)
+    return replace(file.outline, jobs=tuple(jobs), concurrency=concurrency)
 
 
 # Most pull requests bring the same files. This holds well over a thousand of the usual size.

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.actions.expressions import evaluate
 from presubmit_guard.rules.actions.history import own_executions
 from presubmit_guard.rules.actions.one_run import JudgedRun
 from presubmit_guard.rules.actions.result import WHOLE_RUN, Result
@@ -98,23 +97,19 @@ class PushRun:
         kin = [each for each in judged.results_like(job) if not each.is_ruled_out]
         # A matrix that is made from the changed files leaves out the legs that a push spares.
         is_recent = self.run.created - last_failed < _GENERATED_LEG_MS
-        may_come_back = is_recent and any(
-            each.is_generated for each in judged.places.innermost(job)
-        )
+        outlines = (judged.file.jobs[at] for at in judged.places.of(job))
+        may_come_back = is_recent and any(each.is_generated for each in outlines)
         return not (kin and may_come_back) and not any(_may_stand_for(each, job) for each in kin)
 
     def _is_off(self, job: Result) -> bool:
         """Whether no push that goes well would run it."""
         if job.outcome is not Outcome.SKIPPED:
             return False
-        conditions = [each.condition for each in self._judged.places.innermost(job.name)]
-        # A called workflow has inputs of its own.
-        context = {key: value for key, value in self._judged.context.items() if key != "inputs"}
-        is_false = all(each and evaluate(each, context) is False for each in conditions)
+        conditions = [each.condition for each in job.outlines]
         # Such as a notifier with `if: failure()`. A path filter would read a job's outputs.
         awaits_a_failure = all("failure" in each and "outputs" not in each for each in conditions)
         has_gone_well = self._judged.conclusion is Status.SUCCEEDED
-        return job.is_ruled_out or is_false or (awaits_a_failure and has_gone_well)
+        return job.is_ruled_out or (awaits_a_failure and has_gone_well)
 
     def _of_job(self, place: BranchCommit, job: RunJob) -> Iterable[TaskReport]:
         for number, executions in own_executions(self.run, job).items():
@@ -164,9 +159,7 @@ class PushRun:
             return TaskResult.UNTESTED, None
         if job.got_no_runner:
             return TaskResult.FAILED, Fault.NO_RUNNER
-        if self._is_overtaken and all(
-            e.timeout_ms for e in self._judged.places.innermost(job.name)
-        ):
+        if self._is_overtaken and all(each.timeout_ms for each in job.outlines):
             return TaskResult.UNTESTED if result is TaskResult.FAILED else result, None
         return result, Fault.CANCELLED if result is TaskResult.FAILED else None
 

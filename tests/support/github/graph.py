@@ -188,8 +188,8 @@ class Graph:
         matrix = written and (self.matrices.get(node.key) or fill(written, context))
         for values, named in combinations(matrix) if written else [({}, None)]:
             own = context | {"matrix": values}
-            name = node.scope.name + as_text(fill(node.name, own))
-            name += suffix(named) if named and "${{" not in node.name else ""
+            added = suffix(named) if named and "${{" not in node.name else ""
+            name = node.scope.name + _cut(as_text(fill(node.name, own)) + added)
             if "uses" in node.job:
                 node.calls.append(self._call(node, name, own))
             else:
@@ -205,7 +205,7 @@ class Graph:
     def _pass_over(self, node, conclusion):
         """It is listed once, and what its name takes from a matrix is not filled in."""
         name = node.name if _KNOWN_LATE.search(node.name) else fill(node.name, node.scope.context)
-        leg = self._add_leg(node, node.scope.name + as_text(name))
+        leg = self._add_leg(node, node.scope.name + _cut(as_text(name)))
         self.conclusions[leg] = self._results[leg] = conclusion
 
     def _add_leg(self, node, name):
@@ -271,6 +271,11 @@ class Graph:
             for table in self.tasks, self.conclusions, self._results:
                 table.pop(leg, None)
         node.reset()
+
+
+def _cut(name):
+    """A call's name and its job's are each cut alone, as kata-containers' required tests show."""
+    return name if len(name) <= 100 else name[:97] + "..."
 
 
 def _worst(results):

@@ -93,7 +93,7 @@ class Listing:
         run = self._run
         return self._new_identity() | {
             "run_id": run.id,
-            "name": name if len(name) <= 100 else name[:97] + "...",
+            "name": name,
             "workflow_name": self._run_name or run.workflow.name,
             "head_sha": run.trigger.sha,
             "head_branch": run.trigger.branch,

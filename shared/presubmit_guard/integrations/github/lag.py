@@ -13,6 +13,7 @@ from presubmit_guard.integrations.github.payloads import ProposalChanged
 from presubmit_guard.integrations.github.survey import PullEvents
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.actions.names import Places
+from presubmit_guard.rules.model.outline import Outline
 from presubmit_guard.rules.model.plan import Plan
 from presubmit_guard.rules.model.proposal import Proposal
 from presubmit_guard.rules.model.run import Run, RunJob, readings
@@ -48,24 +49,31 @@ def is_whole(
         return True  # It was displaced at once, or could not start.
     file = plan.file_of(run)
     places = Places(file)
-    lists_every_job = len({at for job in jobs for at in places.of(job.name)}) == len(file.jobs)
-    has_enough = len(statuses) >= len(file.jobs)  # Where several share a name.
+    # GitHub lists a called workflow's jobs only as it reaches them. A cancelled run may never.
+    unlisted = (file.jobs[at] for at in places.unlisted(listed))
+    is_cancelled = attempt.conclusion is Status.CANCELLED
+    lists_every_job = all(is_cancelled and job.called_by is not None for job in unlisted)
+    has_enough = len(statuses) >= len(places.calls.jobs_of[None])  # Where several share a name.
     went_wrong = attempt.conclusion is not None and attempt.conclusion.went_wrong
     explains_its_end = not went_wrong or any(each.went_wrong for each in statuses)
-    may_grow = _may_lack_a_called_job(run, listed, places, plan)
+    may_grow = any(
+        _may_yet_be_called(each.name, run, listed, places, file) for each in plan.rules()
+    )
     return lists_every_job and has_enough and explains_its_end and not may_grow
 
 
-def _may_lack_a_called_job(run: Run, listed: Collection[str], places: Places, plan: Plan) -> bool:
-    """GitHub lists a called workflow's jobs only as it reaches them. The called file shows which
-    are to come, unless the run was cancelled. If that file was not read, only the plan can."""
-    if run.latest.conclusion is not Status.CANCELLED and places.unlisted_in_calls(listed):
-        return True
-    named = (pair for rule in plan.rules() for pair in readings(normal(rule.name)))
-    absent = (job for title, job in named if title in (*run.names, run.path) and job not in listed)
-    jobs = plan.file_of(run).jobs
-    calls = (jobs[at] for job in absent for at in places.of(job))
-    return any(each.calls_a_workflow and each.name not in listed for each in calls)
+def _may_yet_be_called(
+    planned: str, run: Run, listed: Collection[str], places: Places, file: Outline
+) -> bool:
+    """Whether a job that the plan names is missing, and may be in a call that was not read."""
+    names = [job for title, job in readings(normal(planned)) if title in (*run.names, run.path)]
+    if any(name in listed for name in names):
+        return False
+    calls = (at for name in names[:1] for at in places.of(name) if file.jobs[at].calls_a_workflow)
+    return any(
+        all(places.written_name(each) not in listed for each in places.calls.with_callers([at]))
+        for at in calls
+    )
 
 
 def is_behind(found: Proposal, known: Proposal) -> bool:

@@ -144,4 +144,4 @@ def is_optional(title: str, file: Outline, options: Sequence[Options]) -> bool:
             return False  # That rule may be for one leg of it.
         return with_options(JobRule(job_name(title, name)), options).allow_failure
 
-    return bool(file.jobs) and all(map(may_fail, file.jobs))
+    return bool(file.jobs) and all(may_fail(job) for job in file.jobs if job.called_by is None)

@@ -45,9 +45,10 @@ class Draft(Struct, frozen=True, order=True):
         if run.event not in file.events_on_ready:  # Then the lane's first run is the push's.
             return all(run.id < each.id for each in lane)
         # The push and "ready" each start a run, in either order, so this may be either one.
+        certain = (file.jobs[at] for at, is_certain in gated.items() if is_certain)
         has_an_unexplained_skip = any(
-            is_certain and all(each not in skipped for each in file.jobs[at].needs or ())
-            for at, is_certain in gated.items()
+            all(each not in skipped for each in (job.called_by, *(job.needs or ())))
+            for job in certain
         )
         return has_an_unexplained_skip or any(e.latest.conclusion is Status.CANCELLED for e in lane)
 

@@ -1,15 +1,15 @@
 """Which job of a workflow file a listed job is. GitHub does not say, so this goes by the name."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
 
 import re2
 
-from presubmit_guard.rules.model.outline import UNKNOWN_JOB, Outline, OutlinedJob
+from presubmit_guard.rules.actions.calls import Calls
+from presubmit_guard.rules.model.outline import Outline, OutlinedJob
 from presubmit_guard.rules.model.run import as_listed, before_the_cut, is_cut
 from presubmit_guard.rules.text import is_made_of
 
+_MOST_SLASHES = 10  # In the name of one call. It bounds the work on an untrusted name.
 _EXPRESSION = re2.compile(r"(?s)\$\{\{.*?\}\}|\$\{\{.*")  # The closing `}}` may have been cut off.
 
 
@@ -28,18 +28,27 @@ class Pattern:
         self._forms = [parts]
         if job.is_matrix:
             self._forms.append([*parts[:-1], f"{parts[-1]} (", ")"])
-        if job.calls_a_workflow:
-            self._forms += [[*form[:-1], f"{form[-1]} / ", ""] for form in self._forms]
+        self._is_a_call = job.calls_a_workflow
 
     def fits(self, name: str) -> bool:
-        if is_cut(name):
-            return any(_may_begin_with(form, before_the_cut(name)) for form in self._forms)
-        return name.startswith(self._start) and any(is_made_of(f, name) for f in self._forms)
+        return self._fits_as_a_whole(name) or any(self.called_names(name))
+
+    def called_names(self, name: str) -> Iterator[str]:
+        """For a call `build`, the `compile` of `build / compile`."""
+        parts = name.split(" / ", _MOST_SLASHES) if self._is_a_call else []
+        for at in range(1, len(parts)):
+            if self._fits_as_a_whole(" / ".join(parts[:at])):
+                yield " / ".join(parts[at:])
 
     def example(self) -> str:
         """A made-up name with NUL for each part that varies, such as `test (NUL)`. A rule that
         matches it, such as `test *`, matches every leg."""
-        return "\0".join(self._forms[-1])
+        return "\0".join(self._forms[-1]) + (" / \0" if self._is_a_call else "")
+
+    def _fits_as_a_whole(self, name: str) -> bool:
+        if is_cut(name):
+            return any(_may_begin_with(form, before_the_cut(name)) for form in self._forms)
+        return name.startswith(self._start) and any(is_made_of(f, name) for f in self._forms)
 
 
 def _may_begin_with(parts: Sequence[str], start: str) -> bool:
@@ -47,25 +56,47 @@ def _may_begin_with(parts: Sequence[str], start: str) -> bool:
 
 
 class Places:
-    """Finds a name's places in the file: more than one where jobs cannot be told apart."""
+    """Finds a name's places in the outline: more than one where jobs cannot be told apart."""
 
     def __init__(self, file: Outline) -> None:
-        self._jobs, self._called_jobs = file.jobs, file.called_jobs
-        exact: defaultdict[str, set[int]] = defaultdict(set)
+        self._jobs, self.calls = file.jobs, Calls(file)
+        self._exact: dict[tuple[int | None, str], set[int]] = {}
         for at, job in enumerate(file.jobs):
-            exact[as_listed(job.name)].add(at)
-        self._exact = {name: frozenset(places) for name, places in exact.items()}
-        self._found = dict(self._exact)
-        self._in_calls: dict[str, frozenset[int]] = {}
+            self._exact.setdefault((job.called_by, as_listed(job.name)), set()).add(at)
+        self._found: dict[tuple[int | None, str], frozenset[int]] = {}
+        self._patterns: dict[int | None, dict[int, Pattern]] = {}
 
-    def of(self, name: str) -> frozenset[int]:
-        """The job with that very name, or else the one whose name has the most text that fits."""
-        if name not in self._found:
-            self._found[name] = self._best_fits(name)
-        return self._found[name]
+    def of(self, name: str, call: int | None = None) -> frozenset[int]:
+        """The job with that very name, or else the one whose name has the most text that fits. If
+        that is a call, the rest of the name is looked for in the called file in the same way."""
+        if (key := (call, name)) not in self._found:
+            self._found[key] = frozenset(self._exact.get(key) or self._inside(name, call))
+        return self._found[key]
 
-    def _best_fits(self, name: str) -> frozenset[int]:
-        fits = {at: each for at, each in self._patterns.items() if each.fits(name)}
+    def written_name(self, at: int) -> str:
+        """As a job is listed if it never began, such as `call / test (${{ matrix.os }})`."""
+        outermost_first = sorted(self.calls.with_callers([at]))
+        return " / ".join(as_listed(self._jobs[each].name) for each in outermost_first)
+
+    def unlisted(self, names: Iterable[str]) -> set[int]:
+        """The places that none of these names stands for."""
+        listed = self.calls.overlapping(frozenset(at for name in names for at in self.of(name)))
+        return set(range(len(self._jobs))) - listed
+
+    def may_be_shared(self, name: str) -> bool:
+        """Whether a matrix, a call or an expression could give this name to some job."""
+        return any(each.fits(name) for each in self._patterns_in(None).values())
+
+    def _inside(self, name: str, call: int | None) -> set[int]:
+        """A call that was read keeps the name only if no called job fits it."""
+        best = self._best_fits(name, call)
+        read = [at for at in best if at in self.calls.jobs_of]
+        rests = ((at, rest) for at in read for rest in self._patterns[call][at].called_names(name))
+        called = {each for at, rest in rests for each in self.of(rest, at)}
+        return called | best.difference(read) if called else best
+
+    def _best_fits(self, name: str, call: int | None) -> set[int]:
+        fits = {at: each for at, each in self._patterns_in(call).items() if each.fits(name)}
         longest = max((each.length for each in fits.values()), default=0)
         best = {at for at, each in fits.items() if each.length == longest}
         # `test (linux)` may be a leg of a matrix named `test` just as well as one of a matrix named
@@ -74,50 +105,15 @@ class Places:
         words = {fits[at].words for at in best if not self._jobs[at].is_generated}
         plain = (at for at in fits if "${{" not in self._jobs[at].name)
         alike = (at for at in plain if fits[at].words in words and not self._jobs[at].is_generated)
-        return frozenset(best).union(alike)
+        return best.union(alike)
 
-    def in_calls(self, name: str) -> frozenset[int]:
-        """Every place in `called_jobs` that it may have. Empty unless its call was read."""
-        if name not in self._in_calls:
-            self._in_calls[name] = self._of_its_calls(name, self._of_calls.every_fit(name))
-        return self._in_calls[name]
-
-    def unlisted_in_calls(self, names: Iterable[str]) -> list[OutlinedJob]:
-        """The called jobs that have none of these names, though another job of their call has."""
-        listed = {at for name in names for at in self.in_calls(name)}
-        begun = {self._called_jobs[at].called_by for at in listed}
-        others = (job for at, job in enumerate(self._called_jobs) if at not in listed)
-        return [job for job in others if job.called_by in begun]
-
-    def every_fit(self, name: str) -> Iterable[int]:
-        """As `of`, but with every job whose name fits, and not only the best."""
-        return self._exact.get(name) or (at for at, e in self._patterns.items() if e.fits(name))
-
-    def innermost(self, name: str) -> list[OutlinedJob]:
-        """A job's outlines: those in the called file, if it is in one that could be read."""
-        called = [self._called_jobs[at] for at in self._of_its_calls(name, self._of_calls.of(name))]
-        return called or [self._jobs[at] for at in self.of(name)] or [UNKNOWN_JOB]
-
-    def _of_its_calls(self, name: str, candidates: Iterable[int]) -> frozenset[int]:
-        """Those of these places in `called_jobs` that are in a call which this name fits. Empty if
-        it also fits a call with none of them, such as one whose file was not read."""
-        places, jobs = self.of(name), self._called_jobs
-        found = frozenset(at for at in candidates if jobs[at].called_by in places)
-        return found if {jobs[at].called_by for at in found} == places else frozenset()
-
-    def may_be_shared(self, name: str) -> bool:
-        """Whether a matrix, a call or an expression could give this name to some job."""
-        return any(each.fits(name) for each in self._patterns.values())
-
-    @cached_property
-    def _of_calls(self) -> "Places":
-        return Places(Outline(self._called_jobs))
-
-    @cached_property
-    def _patterns(self) -> dict[int, Pattern]:
-        """By place, for the jobs that may be listed under another name than their own."""
-        return {
-            at: Pattern(job)
-            for at, job in enumerate(self._jobs)
-            if job.is_matrix or job.calls_a_workflow or "${{" in job.name
-        }
+    def _patterns_in(self, call: int | None) -> dict[int, Pattern]:
+        """By place, for one file's jobs that may be listed under another name than their own."""
+        if call not in self._patterns:
+            jobs = ((at, self._jobs[at]) for at in self.calls.jobs_of.get(call, ()))
+            self._patterns[call] = {
+                at: Pattern(job)
+                for at, job in jobs
+                if job.is_matrix or job.calls_a_workflow or "${{" in job.name
+            }
+        return self._patterns[call]

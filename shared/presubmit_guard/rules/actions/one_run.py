@@ -12,7 +12,7 @@ from presubmit_guard.rules.actions.outline import cannot_run
 from presubmit_guard.rules.actions.result import WHOLE_RUN, Result
 from presubmit_guard.rules.model.note import Why
 from presubmit_guard.rules.model.outline import Concurrency, Outline, OutlinedJob
-from presubmit_guard.rules.model.run import Phase, Run, RunAttempt, RunExecution, RunJob, as_listed
+from presubmit_guard.rules.model.run import Phase, Run, RunAttempt, RunExecution, RunJob
 from presubmit_guard.rules.model.standing import Outcome
 from presubmit_guard.rules.model.status import Status
 
@@ -37,6 +37,7 @@ class JudgedRun:
         self.run, self.jobs, self.file, self.context = run, jobs, file, context
         self.event, self.conclusion = run.event, run.latest.conclusion
         self.places = Places(file)
+        self.calls = self.places.calls
         self.cannot_run = cannot_run(file, context)
         self.results = [
             self._as_listed(name, each)
@@ -44,8 +45,7 @@ class JudgedRun:
             for each in job.executions
             if each.attempt == run.latest.number
         ]
-        listed = {at for each in self.results for at in each.places}
-        self.unlisted = [at for at in range(len(file.jobs)) if at not in listed]
+        self.unlisted = self.places.unlisted(each.name for each in self.results)
         # The id and the event of each run that may have displaced it.
         self.displaced_by = {each.id: each.event for each in others if self._is_displaced_by(each)}
         self._at: dict[frozenset[int], list[Result]] = {}
@@ -62,14 +62,15 @@ class JudgedRun:
         )
 
     def results_at(self, places: frozenset[int]) -> list[Result]:
-        """The results of these jobs of the file: each leg of a matrix, and each job of a call."""
+        """The results of these jobs of the file, with each leg of a matrix."""
         if places not in self._at:
             self._at[places] = [each for each in self.results if each.places & places]
         return self._at[places]
 
     def results_like(self, name: str) -> list[Result]:
-        """Those of the same job of the file: for `test (linux)`, every leg of `test`."""
-        return self.results_at(self.places.of(name))
+        """Those of the same job of the file: for `test (linux)`, every leg of `test`. For a call,
+        each of its jobs, and the other way round."""
+        return self.results_at(self.calls.overlapping(self.places.of(name)))
 
     @cached_property
     def earlier_attempts(self) -> list["JudgedRun"]:
@@ -97,17 +98,18 @@ class JudgedRun:
         # GitHub lists a job that reaches its `timeout-minutes` as cancelled.
         if job.status is Status.CANCELLED and listed.started and listed.ended:
             took_ms = listed.ended - listed.started + _TIMEOUT_SLACK_MS
-            limits = [each.timeout_ms for each in self.places.innermost(job.name)]
+            limits = [each.timeout_ms for each in job.outlines]
             job.has_timed_out = any(took_ms >= each for each in limits if each)
             job.may_have_timed_out = any(took_ms >= (e or _SHORTEST_TIMEOUT_MS) for e in limits)
         return job
 
     @cached_property
-    def _skipped(self) -> set[int]:
+    def _skipped(self) -> frozenset[int]:
         """The places of the jobs that were skipped whole, with nothing wrong before them."""
-        skips = [each for each in self.results if each.outcome is Outcome.SKIPPED]
+        skips = (each for each in self.results if each.outcome is Outcome.SKIPPED)
         others = (each for each in self.results if each.outcome is not Outcome.SKIPPED)
-        return {at for e in skips for at in e.places} - {at for e in others for at in e.places}
+        skipped, run = (frozenset(at for e in some for at in e.places) for some in (skips, others))
+        return self.calls.overlapping(skipped) - self.calls.overlapping(run)
 
     def _is_displaced_by(self, other: Run) -> bool:
         """Whether a concurrency group cancelled this run in favour of the other."""
@@ -163,11 +165,8 @@ class JudgedRun:
         failed_legs = cache(partial(self._failed_legs_among, wrong))
         for job in (each for each in self.results if each.name != WHOLE_RUN):
             is_cancelled = job.status is Status.CANCELLED
-            may_fail_fast = is_cancelled and any(
-                e.may_fail_fast for e in self.places.innermost(job.name)
-            )
-            legs = failed_legs(job.places, job.began) if may_fail_fast else []
-            blockers = legs or (needed(job.places, self.places.in_calls(job.name)) if wrong else [])
+            legs = failed_legs(job.places, job.began) if is_cancelled else []
+            blockers = legs or (needed(job.places) if wrong else [])
             # The jobs of a call that was not read may each need the others, but none blocks itself.
             job.blockers = () if blockers == [job] else blockers
             job.outcome, job.why = self._outcome(job, bool(legs))
@@ -214,26 +213,23 @@ class JudgedRun:
     def _never_created(self) -> list[Result]:
         """The jobs of the file that the run does not list, as if cancelled before they began."""
         jobs = self.file.jobs
-        places = {at for at in self.unlisted if not self._may_be_newer(jobs[at])}
-        places |= self._calls_not_expanded()
+        # A call that is missing altogether stands for its jobs.
+        missing = (at for at in self.unlisted if jobs[at].called_by not in self.unlisted)
+        places = {at for at in missing if not self._may_be_newer(jobs[at])}
         statuses = {each.status for each in self.results}
         if self.conclusion is Status.CANCELLED and Status.CANCELLED not in statuses:
             if not jobs:
                 return [Result(self, WHOLE_RUN, Status.CANCELLED, why=Why.NEVER_RAN)]
             # The run was cancelled between two jobs. GitHub lists a called workflow's jobs only as
-            # it reaches them, so a call may be unfinished unless a job that needs it has begun.
+            # it reaches them, so one that was not read may be unfinished, unless a job that needs
+            # it has begun.
             finished = {at for each in self.results if each.began for at in each.needs}
-            places |= {at for at, job in enumerate(jobs) if job.calls_a_workflow} - finished
+            calls = {at for at, job in enumerate(jobs) if job.calls_a_workflow}
+            places |= calls.difference(self.calls.jobs_of, self.unlisted, finished)
         return [
-            Result(self, as_listed(jobs[at].name), Status.CANCELLED, places=frozenset([at]))
+            Result(self, self.places.written_name(at), Status.CANCELLED, places=frozenset([at]))
             for at in sorted(places)
         ]
-
-    def _calls_not_expanded(self) -> set[int]:
-        """The places of the calls in which a generated matrix failed to expand: GitHub lists
-        `call / setup`, but no leg of `call / test`."""
-        missing = self.places.unlisted_in_calls(each.name for each in self.results)
-        return {job.called_by for job in missing if job.is_generated and job.called_by is not None}
 
     def _may_be_newer(self, job: OutlinedJob) -> bool:
         """Whether the base gained this job after the run, which then does not owe it. That shows if
@@ -261,45 +257,27 @@ class JudgedRun:
         may_skip = any(e.condition or e.calls_a_workflow for e in job.outlines)
         return not may_skip and all(e.status.always_passes for e in self.results_at(job.needs))
 
-    def _needed_among(
-        self, wrong: Sequence[Result], places: frozenset[int], in_calls: frozenset[int]
-    ) -> list[Result]:
-        """Those of `wrong` that a job may need. `places` are its own in the file, and `in_calls`
-        its own in a called file, if it is in one that was read."""
-        needs = _needs_of(self.file.jobs, places)
-        if needs is None:
+    def _needed_among(self, wrong: Sequence[Result], places: frozenset[int]) -> list[Result]:
+        """Those of `wrong` that the job in these places may need. If it is in a call and was not
+        found in the called file, that is any job of the call."""
+        jobs = self.file.jobs
+        if not places or any(jobs[at].needs is None for at in places):
             return list(wrong)
-        calls = {at for at in places if self.file.jobs[at].calls_a_workflow}
-        in_its_call = _needs_of(self.file.called_jobs, in_calls) or set()
-        in_its_call |= {at for at in in_calls if self.file.called_jobs[at].calls_a_workflow}
-
-        def is_needed(job: Result) -> bool:
-            if not (places and job.places) or job.places & needs:
-                return True
-            if job.places.isdisjoint(calls):
-                return False
-            # Both are jobs of one call. Unless both are found in its file, one may need the other.
-            own = self.places.in_calls(job.name)
-            return not (in_calls and own) or bool(own & in_its_call)
-
-        return list(filter(is_needed, wrong))
+        own_calls = self.calls.with_called(at for at in places if jobs[at].calls_a_workflow)
+        needs = self.calls.needed_by(places) | own_calls
+        return [each for each in wrong if not each.places or each.places & needs]
 
     def _failed_legs_among(
         self, wrong: Sequence[Result], places: frozenset[int], had_begun: bool
     ) -> list[Result]:
         """Those that may have set off fail-fast. A leg that no runner takes does so too. It is
         listed as cancelled, but its run has failed."""
-        legs = [each for each in wrong if each.places & places]
+        matrix = self.calls.failing_fast_with(places)
+        legs = [each for each in wrong if each.places & matrix]
         failed = [each for each in legs if each.has_failed_by_itself]
         if had_begun and self.conclusion is Status.FAILED and not failed:
             return [each for each in legs if not each.began]
         return failed
-
-
-def _needs_of(jobs: Sequence[OutlinedJob], places: frozenset[int]) -> set[int] | None:
-    """None if that cannot be told of one of them."""
-    lists = [jobs[at].needs for at in places]
-    return None if None in lists else {at for each in lists for at in each or ()}
 
 
 def _cancelled_at(stopped: Sequence[Result], attempt: RunAttempt) -> int:

@@ -10,10 +10,10 @@ from graphlib import CycleError, TopologicalSorter
 from operator import or_
 
 from msgspec import Struct, field, msgpack
-from msgspec.structs import replace
 
 from presubmit_guard.errors import BadInput
 from presubmit_guard.rules import limits
+from presubmit_guard.rules.actions.calls import Calls
 from presubmit_guard.rules.actions.expressions import Context, evaluate, lowered
 from presubmit_guard.rules.actions.summaries import is_summary, must_run
 from presubmit_guard.rules.actions.triggers import READY, Triggers
@@ -90,48 +90,14 @@ def outline(
     )
 
 
-def with_calls(file: Outline, own: Concurrency, called: Mapping[int, Outline]) -> Outline:
-    """Adds what the called files show: their jobs' needs and time limits, whether they check out
-    the head, and their `concurrency`. `called` has the file that each call uses, by its place."""
-    jobs = list(file.jobs)
-    for at, inner in called.items():
-        if any(job.may_fetch_the_head for job in inner.jobs):
-            jobs[at] = replace(jobs[at], may_fetch_the_head=True)
-    concurrency = max(own, *(each.concurrency for each in called.values()))
-    file = replace(file, jobs=tuple(jobs), concurrency=concurrency)
-    if sum(len(each.jobs) for each in called.values()) > limits.JOBS_IN_WORKFLOW:
-        return file
-    called_jobs: list[OutlinedJob] = []
-    for at, inner in called.items():
-        first = len(called_jobs)
-        called_jobs += (_as_called(file.jobs[at], at, job, first) for job in inner.jobs)
-    whole = replace(file, called_jobs=tuple(called_jobs))
-    return whole if len(msgpack.encode(whole)) <= limits.OUTLINE_BYTES else file
-
-
-def _as_called(call: OutlinedJob, place: int, job: OutlinedJob, first: int) -> OutlinedJob:
-    """`first` is the place in `called_jobs` at which this call's jobs begin."""
-    leg = "${{ matrix }}" if call.is_matrix else ""
-    return OutlinedJob(
-        name=f"{call.name}{leg} / {job.name}",
-        needs=tuple(first + at for at in job.needs or ()),
-        condition=job.condition,
-        timeout_ms=job.timeout_ms,
-        is_matrix=job.is_matrix,
-        calls_a_workflow=job.calls_a_workflow,
-        may_fail_fast=call.is_matrix or job.may_fail_fast,
-        is_generated=call.is_generated or job.is_generated,
-        called_by=place,
-    )
-
-
 def cannot_run(file: Outline, context: Context) -> set[int]:
     """The places of the jobs that never run in this context, such as a deployment on `push`."""
     jobs = list(enumerate(file.jobs))
     never = {at for at, job in jobs if job.condition and evaluate(job.condition, context) is False}
-    return never | {
+    never |= {
         at for at, job in jobs if not (job.has_status_function or never.isdisjoint(job.needs or ()))
     }
+    return set(Calls(file).with_called(never))
 
 
 def all_needs(direct: Sequence[Collection[int]]) -> list[tuple[int, ...]] | None:
@@ -186,7 +152,7 @@ def _outline_job(
         timeout_ms=int(minutes) * 60_000 if is_timed else None,
         is_matrix=job.strategy is not None,
         calls_a_workflow=is_a_call,
-        may_fail_fast=is_a_call or _may_fail_fast(job.strategy),
+        may_fail_fast=_may_fail_fast(job.strategy),
         may_fetch_the_head=knows_the_head
         and bool(is_a_call or _CHECKOUT.search(lowered(job.steps))),
         has_legs_of_one_name=_has_legs_of_one_name(lowered(job.name), job.strategy),

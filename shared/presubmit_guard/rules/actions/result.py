@@ -50,7 +50,12 @@ class Result(Struct, eq=False):
     @property
     def needs(self) -> frozenset[int]:
         """The places of the jobs that it is known to need, directly or through others."""
-        return frozenset(at for job in self.outlines for at in job.needs or ())
+        return self.owner.calls.needed_by(self.places)
+
+    @property
+    def is_a_call(self) -> bool:
+        """A call as a whole, or one of its jobs that the outline lacks."""
+        return bool(self.places) and all(job.calls_a_workflow for job in self.outlines)
 
     @property
     def is_summary(self) -> bool:

@@ -42,15 +42,22 @@ def may_depend_on_the_event(result: Result) -> bool:
 
 
 def is_decided_in_a_call(skip: Result) -> bool:
-    """It is in a called workflow, or needs one. The `if`s in those files are not judged."""
-    return _is_inside_a_call(skip) or any(job.calls_a_workflow for job in _needed(skip))
+    """It is in a called workflow, or needs one. What a call takes in and hands out is unknown."""
+    return is_in_an_unread_call(skip) or any(job.calls_a_workflow for job in _needed(skip))
+
+
+def is_in_an_unread_call(result: Result) -> bool:
+    """It is one of a call's jobs that the outline lacks, so its own `if` is unknown."""
+    run = result.owner
+    calls = (at for at in result.places if run.file.jobs[at].calls_a_workflow)
+    return not result.places or any(result.name != run.places.written_name(at) for at in calls)
 
 
 def may_have_skipped_as_a_draft(run: JudgedRun) -> bool:
     """For a run in which no job ran: whether being a draft's may be why. It may if a job reads the
     draft flag, or if the outline has no `if` or `needs` that explains a job's skip."""
     return not run.results or any(
-        job.follows_draft or _is_inside_a_call(each) or not (job.condition or job.needs)
+        job.follows_draft or _is_called(each) or not (job.condition or job.needs)
         for each in run.results
         for job in each.outlines
     )
@@ -126,10 +133,10 @@ def _none_ran(runs: Sequence[JudgedRun], job: Result) -> bool:
 def _a_push_would_run(skip: Result) -> bool:
     """Its `if` is true for any push, and no job that it needs was skipped."""
     [job, *others] = skip.outlines
-    if others or not job.follows_event or _is_inside_a_call(skip) or len(_chain(skip)) > 1:
+    if others or not job.follows_event or is_in_an_unread_call(skip) or len(_chain(skip)) > 1:
         return False
     return all(evaluate(job.condition, {**skip.owner.context, **e}) for e in _ORDINARY_STARTS)
 
 
-def _is_inside_a_call(result: Result) -> bool:
-    return any(job.calls_a_workflow and result.name != job.name for job in result.outlines)
+def _is_called(result: Result) -> bool:
+    return is_in_an_unread_call(result) or any(e.called_by is not None for e in result.outlines)

@@ -24,7 +24,8 @@ _HARDEN_RUNNER = "step-security/harden-runner@"  # Many repositories begin every
 
 def is_summary(steps: object, env: object) -> bool:
     """It has no checkout or artifact download, and each step either reads `needs.*.result` or only
-    runs commands such as `echo` and `exit`."""
+    runs commands such as `echo` and `exit`. After alls-green, it may also use an action, as to tell
+    a coverage service that the tests are over."""
     if not (steps and isinstance(steps, list)) or _FETCHES.search(lowered(steps)):
         return False
     values = env if isinstance(env, dict) else {}
@@ -41,7 +42,13 @@ def is_summary(steps: object, env: object) -> bool:
                 return action.startswith(_HARDEN_RUNNER)
         return False
 
-    return all(map(only_reports, steps))
+    actions = [str(step.get("uses", "")) if isinstance(step, dict) else "" for step in steps]
+    decided = next(
+        (at for at, e in enumerate(actions) if e.startswith(f"{ALLS_GREEN}@")), len(steps)
+    )
+    return all(
+        only_reports(step) or (at > decided and actions[at]) for at, step in enumerate(steps)
+    )
 
 
 def must_run(steps: object, condition: str, needs: Collection[str]) -> set[str]:

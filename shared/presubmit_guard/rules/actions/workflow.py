@@ -12,9 +12,13 @@ from collections.abc import Callable, Sequence
 from presubmit_guard.rules.actions.names import Pattern
 from presubmit_guard.rules.actions.one_run import JudgedRun
 from presubmit_guard.rules.actions.result import WHOLE_RUN, Result
-from presubmit_guard.rules.actions.skips import is_decided_in_a_call, may_be_skipped_for_its_event
+from presubmit_guard.rules.actions.skips import (
+    is_decided_in_a_call,
+    is_in_an_unread_call,
+    may_be_skipped_for_its_event,
+)
 from presubmit_guard.rules.model.outline import OutlinedJob
-from presubmit_guard.rules.model.run import Phase, as_listed
+from presubmit_guard.rules.model.run import Phase
 from presubmit_guard.rules.model.standing import Outcome
 from presubmit_guard.rules.model.status import Status
 
@@ -113,15 +117,20 @@ def pays(other: JudgedRun, debt: Result) -> bool:
 def _skips_pay(skips: Sequence[Result], debt: Result, has_run_others: bool) -> bool:
     """A newer run's skips pay, unless they may be due to what started that run, such as a label.
     `has_run_others`: the run skipped only some of this matrix's or this call's jobs."""
-    other = skips[0].owner
-    is_a_call = bool(skips[0].places) and all(job.calls_a_workflow for job in skips[0].outlines)
-    own = (each for each in skips if each.name == debt.name or not is_a_call)
+    other, run = skips[0].owner, debt.owner
+    own = (each for each in skips if each.name == debt.name or not each.is_a_call)
     if debt.began and any(map(is_decided_in_a_call, own)):
-        return False  # The called file's `if` skipped it, and we cannot read why.
-    if is_a_call and has_run_others:
-        return True  # A workflow that was called has run, even if it skipped some of its jobs.
-    follows_event = any(may_be_skipped_for_its_event(each, debt.owner) for each in skips)
-    return _is_newer_in_lane(other, debt.owner) and not follows_event
+        return False  # It began once, and we cannot read why it was skipped this time.
+
+    def is_harmless(skip: Result) -> bool:
+        """For a job of a call that is owed as a whole: it is ruled out, or the call has run."""
+        places = run.places.of(skip.name)
+        is_ruled_out = bool(places) and places <= run.cannot_run
+        return is_ruled_out or (has_run_others and skip.is_a_call and is_in_an_unread_call(skip))
+
+    skips = [each for each in skips if not is_harmless(each)]
+    follows_event = any(may_be_skipped_for_its_event(each, run) for each in skips)
+    return not skips or (_is_newer_in_lane(other, run) and not follows_event)
 
 
 def _is_newer_in_lane(one: JudgedRun, other: JudgedRun) -> bool:
@@ -135,14 +144,11 @@ def results_for(name: str, run: JudgedRun) -> Sequence[Result]:
     for `test (linux)` when the matrix never began, or the run's own result."""
     if name in run.by_name:
         return run.by_name[name]
-    if places := run.places.of(name):
-        written = {as_listed(run.file.jobs[at].name) for at in places}
-        found = [each for name in written for each in run.by_name.get(name, ())]
-    else:
-        never_began = (each for each in run.results if not each.began)
-        found = [e for e in never_began if Pattern(OutlinedJob(e.name)).fits(name)]
-        found = found or ([] if run.file.jobs else run.by_name.get(WHOLE_RUN, []))
-    return [each for each in found if not each.began]
+    places = run.calls.with_callers(run.places.of(name))
+    written = set(map(run.places.written_name, places))
+    never_began = (e for e in (run.results_at(places) if places else run.results) if not e.began)
+    found = [e for e in never_began if e.name in written or Pattern(OutlinedJob(e.name)).fits(name)]
+    return found or ([] if run.file.jobs else run.by_name.get(WHOLE_RUN, []))
 
 
 def _all_ran(results: Sequence[Result]) -> bool:

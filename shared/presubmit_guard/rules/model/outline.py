@@ -7,7 +7,7 @@ from presubmit_guard.rules.model.stored import Stored
 
 class OutlinedJob(Stored, frozen=True, array_like=True):
     name: str = ""  # As written, such as `test (${{ matrix.os }})`.
-    # The places in the file of the jobs that it needs, directly or through others. None: any job.
+    # The places of the jobs of its own file that it needs, directly or through others. None: any.
     needs: tuple[int, ...] | None = None
     condition: str = ""  # Its `if`.
     has_status_function: bool = True  # Such as `always()`, so it may run after a skipped job.
@@ -21,7 +21,7 @@ class OutlinedJob(Stored, frozen=True, array_like=True):
     calls_a_workflow: bool = True
     may_fail_fast: bool = True  # A leg that fails may cancel the others.
     is_generated: bool = False  # An expression makes its matrix, so the legs can vary by commit.
-    called_by: int | None = None  # For one of `Outline.called_jobs`, the place of its call.
+    called_by: int | None = None  # For a job of a called file, the place of its call.
     is_listed_at_once: bool = False  # Unlike a call's jobs, or the legs under `max-parallel`.
     # It checks out the pull request by name, as a test on `pull_request_target` must.
     may_fetch_the_head: bool = True
@@ -46,12 +46,9 @@ class Concurrency(IntEnum):
 
 
 class Outline(Stored, frozen=True, array_like=True):
-    jobs: tuple[OutlinedJob, ...] = ()
+    jobs: tuple[OutlinedJob, ...] = ()  # Its own, and then those of the files that it calls.
     concurrency: Concurrency = Concurrency.SHARED
     only_when_closed: tuple[str, ...] = ()  # The events whose only type is `closed`.
-    # The jobs of the workflows that it calls, under names such as `call / test`. Only what may
-    # cancel or leave out a job is filled in. Their `needs` are places among these.
-    called_jobs: tuple[OutlinedJob, ...] = ()
     events_on_ready: tuple[str, ...] = ()  # The events that have the type `ready_for_review`.
 
     @property

@@ -195,10 +195,12 @@ def job_name(workflow: str, job: str) -> str:
 
 
 def readings(name: str) -> Iterator[tuple[str, str]]:
-    """Each way to take `<workflow> / <job>` apart, with the job's name as GitHub lists it."""
+    """Each way to take `<workflow> / <job>` apart, with the job's name as GitHub lists it. A long
+    name is cut part by part if it is `<call> / <job>`, and as a whole if the slash is its own."""
     parts = name.split(" / ")
     for at in range(1, len(parts)):
-        yield " / ".join(parts[:at]), as_listed(" / ".join(parts[at:]))
+        jobs = " / ".join(map(as_listed, parts[at:])), as_listed(" / ".join(parts[at:]))
+        yield from ((" / ".join(parts[:at]), job) for job in dict.fromkeys(jobs))
 
 
 def as_listed(name: str) -> str:

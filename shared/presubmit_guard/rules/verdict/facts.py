@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
 
 from presubmit_guard.rules.actions.file_on_commit import FileOnCommit
 from presubmit_guard.rules.actions.result import WHOLE_RUN
@@ -132,10 +131,15 @@ class Facts:
         }
         files = []
         for file, titles in sorted(workflow_names(self.runs.values()).items()):
-            own: dict[str, list[JobRule]] = {}
-            for job, rule in chain.from_iterable(named[title] for title in titles):
-                own.setdefault(job, []).append(rule)
             runs = [self.runs[id] for id in sorted(self.runs) if self.runs[id].file == file]
+            pairs = [pair for title in titles for pair in named[title]]
+            # A long name may be cut in two ways. Once a run lists one of them, that is the job.
+            listed = {job for run in runs for job in self._run_jobs[run.id]}
+            found = {rule.name for job, rule in pairs if job in listed}
+            own: dict[str, list[JobRule]] = {}
+            for job, rule in pairs:
+                if job in listed or rule.name not in found:
+                    own.setdefault(job, []).append(rule)
             files.append(
                 FileOnCommit(titles[0], runs, self._run_jobs, own, guard, self.scope, overridden)
             )

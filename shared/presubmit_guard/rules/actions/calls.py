@@ -1,0 +1,81 @@
+"""Reusable workflows. The jobs of a called file join its caller's outline, each with a place of its
+own, and are then judged like any other job.
+
+A call has a place too. It stands for the whole call if that never began, and for any of its jobs
+that is not in the outline, as when the called file is in another repository.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from presubmit_guard.rules.model.outline import Outline, OutlinedJob
+
+_INPUTS = re.compile(r"(?<![\w./'-])inputs\b")
+
+
+def as_called(
+    jobs: Sequence[OutlinedJob], file: Sequence[OutlinedJob], at: int
+) -> list[OutlinedJob]:
+    """A called file's `jobs`, as they are when added to the end of `file` for its call `at`."""
+    call, first = file[at], len(file)
+    return [
+        replace(
+            job,
+            called_by=at,
+            needs=tuple(first + each for each in job.needs or ()),
+            must_run=tuple(first + each for each in job.must_run),
+            # Its inputs are the call's and not the run's. They are unknown, as `vars` are.
+            condition=_INPUTS.sub("vars", job.condition),
+            follows_event=job.follows_event or (call.follows_event and bool(job.condition)),
+            follows_draft=job.follows_draft or (call.follows_draft and bool(job.condition)),
+            is_generated=job.is_generated or call.is_generated,
+            has_legs_of_one_name=job.has_legs_of_one_name or call.has_legs_of_one_name,
+            may_fetch_the_head=call.may_fetch_the_head,
+            is_listed_at_once=False,
+        )
+        for job in jobs
+    ]
+
+
+class Calls:
+    """Which of an outline's places are inside which."""
+
+    def __init__(self, file: Outline) -> None:
+        self._jobs = file.jobs
+        # The places of each called file's jobs, by its call's. Those of the run's own, by None.
+        self.jobs_of: defaultdict[int | None, list[int]] = defaultdict(list)
+        for at, job in enumerate(file.jobs):
+            self.jobs_of[job.called_by].append(at)
+
+    def with_callers(self, places: Iterable[int]) -> frozenset[int]:
+        found = list(places)
+        for at in found:
+            if (caller := self._jobs[at].called_by) is not None:
+                found.append(caller)
+        return frozenset(found)
+
+    def with_called(self, places: Iterable[int]) -> frozenset[int]:
+        found = list(places)
+        for at in found:
+            found += self.jobs_of.get(at, ())
+        return frozenset(found)
+
+    def overlapping(self, places: frozenset[int]) -> frozenset[int]:
+        """For `x / test`, itself and `x`. For `x`, itself and each of its jobs."""
+        return self.with_callers(places) | self.with_called(places)
+
+    def needed_by(self, places: frozenset[int]) -> frozenset[int]:
+        """A called job needs its call and what that needs. To need a call is to need its jobs."""
+        around = self.with_callers(places)
+        written = {each for at in around for each in self._jobs[at].needs or ()}
+        return self.with_called(written) | (around - places)
+
+    def failing_fast_with(self, places: frozenset[int]) -> frozenset[int]:
+        """The jobs whose failure may cancel these: the legs of their matrix, or of a matrix of
+        calls that they are in. A file that was not read may be all one matrix."""
+        unread = {at for at in places if self._jobs[at].calls_a_workflow}
+        matrices = {at for at in self.with_callers(places) if self._jobs[at].may_fail_fast}
+        return self.with_called(unread | matrices)
