@@ -213,8 +213,7 @@ class JudgedRun:
     def _never_created(self) -> list[Result]:
         """The jobs of the file that the run does not list, as if cancelled before they began."""
         jobs = self.file.jobs
-        # A call that is missing altogether stands for its jobs.
-        missing = (at for at in self.unlisted if jobs[at].called_by not in self.unlisted)
+        missing = self.unlisted.difference(self.calls.jobs_of)  # A call is owed job by job.
         places = {at for at in missing if not self._may_be_newer(jobs[at])}
         statuses = {each.status for each in self.results}
         if self.conclusion is Status.CANCELLED and Status.CANCELLED not in statuses:

@@ -38,7 +38,9 @@ def may_be_skipped_for_its_event(skip: Result, other: JudgedRun) -> bool:
 
 def may_depend_on_the_event(result: Result) -> bool:
     """Whether one run of the lane may skip this job while another runs it."""
-    return any(job.follows_event or job.follows_actor for job in result.outlines + _needed(result))
+    run = result.owner
+    jobs = [run.file.jobs[at] for at in run.calls.with_called(result.places) | result.needs]
+    return any(job.follows_event or job.follows_actor for job in jobs or result.outlines)
 
 
 def is_decided_in_a_call(skip: Result) -> bool:

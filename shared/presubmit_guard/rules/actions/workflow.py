@@ -121,16 +121,11 @@ def _skips_pay(skips: Sequence[Result], debt: Result, has_run_others: bool) -> b
     own = (each for each in skips if each.name == debt.name or not each.is_a_call)
     if debt.began and any(map(is_decided_in_a_call, own)):
         return False  # It began once, and we cannot read why it was skipped this time.
-
-    def is_harmless(skip: Result) -> bool:
-        """For a job of a call that is owed as a whole: it is ruled out, or the call has run."""
-        places = run.places.of(skip.name)
-        is_ruled_out = bool(places) and places <= run.cannot_run
-        return is_ruled_out or (has_run_others and skip.is_a_call and is_in_an_unread_call(skip))
-
-    skips = [each for each in skips if not is_harmless(each)]
-    follows_event = any(may_be_skipped_for_its_event(each, run) for each in skips)
-    return not skips or (_is_newer_in_lane(other, run) and not follows_event)
+    # A call that has run need not be newer, and a file that was not read may skip what it likes.
+    has_run_the_call = debt.is_a_call and has_run_others
+    known = (each for each in skips if not (has_run_the_call and is_in_an_unread_call(each)))
+    follows_event = any(may_be_skipped_for_its_event(each, run) for each in known)
+    return (has_run_the_call or _is_newer_in_lane(other, run)) and not follows_event
 
 
 def _is_newer_in_lane(one: JudgedRun, other: JudgedRun) -> bool:
