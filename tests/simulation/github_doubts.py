@@ -5,6 +5,7 @@ that GitHub does not tell, and one press of Re-run must then settle the matter.
 """
 
 from tests.simulation.github_verdict import ONCE, UNSTARTED, Problem
+from tests.simulation.shapes import CALL, key_in_shape
 from tests.simulation.truth import FAILS, PASSES, Tree, name_of
 from tests.support.github import NO_RUNNER, workflow_path
 
@@ -144,7 +145,7 @@ class Doubts:
         if run.live.conclusion in (*_WENT_WELL, "action_required", None):
             return
         shape = self._repository.shapes.get(run.path)
-        for node in run.live.graph.nodes:
+        for node in (each for each in run.live.graph.nodes if each.key != CALL):
             id = _id_in_file(node.key)
             had_its_turn = node.legs and all(leg in run.listed for leg in node.legs)
             is_for_another_ref = shape and shape.depends_on.get(id) == "ref" and not _legs(run, id)
@@ -197,7 +198,7 @@ class Doubts:
 
 
 def _id_in_file(key):
-    return key.partition("/")[0]
+    return key_in_shape(key).partition("/")[0]
 
 
 def _legs(run, id):

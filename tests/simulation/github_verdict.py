@@ -74,7 +74,7 @@ class Case:
             each.how == FAILS and self.plan.rule(each.name).max_attempts == 1
             for each in self.setbacks(self.runs)
             if each.name in self.plan.rules and not self._repository.is_summary(each.name)
-            if not (each.is_called or self._may_be_met(each.name, [each]))
+            if not self._may_be_met(each.name, [each])
         )
 
     def would_pass(self):

@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from tests.simulation.shapes import (
+    CALL,
     MAIN,
     RELEASE,
     SYSTEMS,
@@ -86,7 +87,7 @@ _NO_RULE = Rule()
 def repository(variant):
     rng = random.Random(variant)
     is_named = rng.random() < 0.4
-    shapes = [main := main_workflow(rng)]
+    shapes = [main := main_workflow(rng)._replace(is_called=variant % 7 == 1)]
     if not is_named and rng.random() < 0.55:
         shapes.append(side_workflow(rng))
     jobs = {name: job for shape in shapes for name, job in _jobs_of(shape)}
@@ -103,7 +104,7 @@ def repository(variant):
         shapes={workflow_path(each.content["name"]): each for each in shapes},
         jobs=jobs,
         plans=plans,
-        workflows={each.content["name"]: json.dumps(each.content) for each in shapes},
+        workflows={stem: text for each in shapes for stem, text in each.files.items()},
         plan_files={branch: _plan_file(plan) for branch, plan in plans.items()},
         has_codeql=not is_named and rng.random() < 0.1,
     )
@@ -121,6 +122,7 @@ def _jobs_of(shape):
             name = name if "${{" in name else name + " (${{ matrix.os }})"
             names = [name.replace("${{ matrix.os }}", each) for each in SYSTEMS]
         for name in names:
+            name = f"{CALL} / {name}" if shape.is_called else name
             yield f"{file} / {name}", Job(workflow_path(file), id, id in skippable)
 
 
@@ -140,12 +142,13 @@ def _rules(rng, jobs, summary, is_named):
 
 def _naming(rng, plan, jobs, summary):
     """To name a summary job is to require the jobs that it stands for."""
+    summary = next((name for name, job in jobs.items() if job.id == summary), None)
     if summary and rng.random() < 0.5:
-        named = [f"ci / {summary}"]
+        named = [summary]
     else:
         named = [name for name, job in jobs.items() if job.id == "test" or rng.random() < 0.6]
     required = set(named)
-    if f"ci / {summary}" in named:
+    if summary in named:
         required |= {name for name, job in jobs.items() if job.id != "deploy"}
     return Plan({name: plan.rules[name] for name in named}, frozenset(required), plan.retry_budget)
 

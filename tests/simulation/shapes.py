@@ -1,5 +1,6 @@
 """Random workflow files, in the shapes that real repositories have."""
 
+import json
 from typing import NamedTuple
 
 from tests.support.github import alls_green, call, generated_matrix
@@ -10,6 +11,7 @@ LABELS = ["full", "skip", "preview", "bug"]
 SITE_FILE = "site/index.html"
 SYSTEMS = ["linux", "mac"]
 TIMEOUT_MINUTES = 1
+CALL = "all"
 # GitHub does not list what started a run. If a commit's only run skips a job for one of these
 # reasons, nobody can tell that a push would have run it. So such a workflow always starts.
 UNREADABLE = {"decision", "actor"}
@@ -45,6 +47,22 @@ class Shape(NamedTuple):
     depends_on: dict  # By job id, what its own `if` reads: such as `labels`, `ref` or `outputs`.
     summary: str | None = None  # The id of the job that only repeats how the others ended.
     copies_share_a_group: bool = False  # Of its `push` and `pull_request` runs, one is cancelled.
+    is_called: bool = False  # Its jobs are kept in another file, which its only job `CALL` calls.
+
+    @property
+    def files(self):
+        """The text of each, by its stem."""
+        name, jobs = self.content["name"], self.content["jobs"]
+        if not self.is_called:
+            return {name: json.dumps(self.content)}
+        caller = self.content | {"jobs": {CALL: call("jobs")}}
+        called = _file("jobs", {"workflow_call": None}, jobs)
+        return {name: json.dumps(caller), "jobs": json.dumps(called)}
+
+
+def key_in_shape(key):
+    """A job's key as it would be if its shape were not called."""
+    return key.removeprefix(f"{CALL}/")
 
 
 def main_workflow(rng):

@@ -109,7 +109,7 @@ def test_removing_a_rule_of_the_judge_breaks_a_promise(rule):
         (safeguards.without_the_trust_check, "API", 24, ("7:",)),
         (safeguards.without_confirming_a_settled_verdict, "API", 273, ("1: passed was served",)),
         (safeguards.with_a_take_back_ignored, "API", 52, ("1: passed", "2: the guard is behind")),
-        (safeguards.with_no_commit_ever_obsolete, "GitHub", 308, ("rerun: an obsolete",)),
+        (safeguards.with_no_commit_ever_obsolete, "GitHub", 1088, ("rerun: an obsolete",)),
         (safeguards.with_no_workflow_awaited, "story", 91, ("green:",)),
         (
             safeguards.with_no_quarantine_expiring,
@@ -134,7 +134,7 @@ def test_removing_a_rule_of_the_judge_breaks_a_promise(rule):
             ("2: the guard is behind",),
         ),
         (safeguards.without_the_retry_budget, "API", 120, ("rerun:",)),
-        (safeguards.without_the_retry_budget, "GitHub", 86, ("rerun: the retry",)),
+        (safeguards.without_the_retry_budget, "GitHub", 1154, ("rerun: the retry",)),
         (safeguards.with_retry_on_ignored, "API", 411, ("rerun:",)),
         (safeguards.with_retry_on_ignored, "GitHub", 878, ("rerun: nobody",)),
         (

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from tests.simulation.shapes import MAIN, RELEASE, SYSTEMS
+from tests.simulation.shapes import CALL, MAIN, RELEASE, SYSTEMS, key_in_shape
 from tests.support.github import HANGS, NO_RUNNER
 from tests.support.github.graph import Graph
 
@@ -49,10 +49,6 @@ class Execution:
     @property
     def name(self):
         return name_of(self.run.live.workflow, self.leg)
-
-    @property
-    def is_called(self):
-        return "/" in self.leg.key
 
     @property
     def is_listed(self):
@@ -133,7 +129,7 @@ class Truth:
     def fate(self, run, leg):
         """How this turn of the job is to end. None leaves a summary job to its steps."""
         name, shape = name_of(run.workflow, leg), self._repository.shapes.get(run.workflow.path)
-        if shape and leg.key == shape.summary:
+        if shape and key_in_shape(leg.key) == shape.summary:
             return None
         if flaw := self._flaw_of(name, self.records[run.id].tree):
             return flaw
@@ -175,7 +171,8 @@ class Truth:
 
     def _outputs(self, can_expand):
         matrix = json.dumps({"os": SYSTEMS}) if can_expand else ""
-        return {"changes": {"site": str(self._changes_site).lower()}, "list": {"matrix": matrix}}
+        own = {"changes": {"site": str(self._changes_site).lower()}, "list": {"matrix": matrix}}
+        return own | {f"{CALL}/{key}": each for key, each in own.items()}
 
     def _flaw(self):
         rng, jobs = self._rng, self._repository.jobs
@@ -183,7 +180,11 @@ class Truth:
         beside += [CODEQL_JOB] * self._repository.has_codeql
         name = rng.choice([*jobs, *beside * 3])
         hows = [FAILS, FAILS, FAILS, HANGS] if name in jobs else [FAILS]
-        if "ci / list" in jobs and name.startswith("ci / test"):
+        if (
+            any(each.id == "list" for each in jobs.values())
+            and name in jobs
+            and jobs[name].id == "test"
+        ):
             hows += [CANNOT_EXPAND] * 4
         only = rng.choice([None, None, None, None, "pull_request", MAIN, MAIN, RELEASE, "push"])
         return Flaw(name, rng.choice(hows), only, rng.random() < 0.5)
