@@ -136,3 +136,70 @@ def test_a_called_job_that_cannot_run_does_not_rule_out_what_needs_its_call(worl
     )
     hub.open_pull_request().run().play({"x / build": "failure"})
     assert (shown(world, hub), world.guard()["failed"]) == (RED, ["ci / test"])
+
+
+def called(jobs):
+    return workflow("inner", jobs, "workflow_call")
+
+
+def test_the_if_of_a_call_that_ran_explains_no_skip_in_it(world, hub):
+    gate = {"if": "github.event.action != 'labeled' || github.event.label.name == 'ci'"}
+    on = {"pull_request": {"types": ["opened", "labeled"]}}
+    ci = workflow("ci", {"x": call("inner") | gate}, on, group="${{ github.ref }}")
+    inner = called({"test": {}, "publish": {"needs": "test", "if": "inputs.publish"}})
+    hub.configure(one_line_plan(), ci=ci, inner=inner)
+    pull = hub.open_pull_request()
+    pull.label("ci")
+    pull.run().play()
+    assert shown_soon(world, hub) == GREEN
+
+
+def test_a_longer_pattern_does_not_take_a_called_jobs_name(world, hub):
+    jobs = {
+        "ci": call("inner") | {"with": {"task": "unit tests"}},
+        "other": {"name": "${{ matrix.os }} tests", "strategy": {"matrix": {"os": ["mac"]}}},
+    }
+    inner = called({"unit": {"name": "${{ inputs.task }}"}})
+    hub.configure(one_line_plan(), ci=workflow("ci", jobs), inner=inner)
+    hub.open_pull_request().run().play()
+    assert shown(world, hub) == GREEN
+
+
+def test_a_called_check_does_not_echo_what_its_call_needs(world, hub):
+    jobs = {"cache": {}, "x": call("inner") | {"needs": "cache", "if": "!cancelled()"}}
+    inner = called({"policy": {"steps": [{"if": "vars.FROZEN", "run": "exit 1"}]}})
+    file = one_line_plan(rules=[{"jobs": "ci / cache", "allow_failure": True}])
+    hub.configure(file, ci=workflow("ci", jobs), inner=inner)
+    hub.open_pull_request().run().play({"cache": "failure", "x / policy": "failure"})
+    assert (shown(world, hub), world.guard()["failed"]) == (RED, ["ci / x / policy"])
+
+
+HEAD = {"ref": "${{ github.event.pull_request.head.sha }}"}
+TESTS_THE_HEAD = {"steps": [{"uses": "actions/checkout@v5", "with": HEAD}, {"run": "make"}]}
+
+
+def test_a_nested_test_on_target_that_a_draft_skipped_must_run(world, hub):
+    jobs = {"x": call("middle") | {"if": "!github.event.pull_request.draft"}}
+    hub.configure(
+        one_line_plan(),
+        lint=workflow("lint", ["a"]),
+        ci=workflow("ci", jobs, "pull_request_target"),
+        middle=called({"y": call("inner")}),
+        inner=called({"test": TESTS_THE_HEAD}),
+    )
+    pull = hub.open_pull_request(draft=True)
+    pull.run("lint").play()
+    pull.run("ci", "pull_request_target").play()
+    world.tick(3)
+    pull.mark_ready()
+    world.tick(11)
+    assert shown(world, hub) == RED
+
+
+def test_a_called_bot_on_target_is_no_test(world, hub):
+    ci = workflow("ci", {"x": call("inner")}, "pull_request_target")
+    inner = called({"greet": {}, "test": TESTS_THE_HEAD | {"if": "vars.SAFE"}})
+    hub.configure(one_line_plan(), ci=ci, inner=inner)
+    hub.open_pull_request().run("ci", "pull_request_target").play()
+    world.tick(12)
+    assert shown(world, hub) == RED

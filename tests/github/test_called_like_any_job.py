@@ -16,11 +16,11 @@ def x(request):
     return request.param
 
 
-def opened(hub, x, file, jobs, **how):
+def opened(hub, x, file, jobs, on=ON, group="${{ github.ref }}", **how):
     files = {}
     for id in x.split(" / ")[-2::-1]:
         files[id], jobs = workflow(id, jobs, "workflow_call"), {id: call(id)}
-    hub.configure(file, ci=workflow("ci", jobs, ON, group="${{ github.ref }}"), **files)
+    hub.configure(file, ci=workflow("ci", jobs, on, group=group), **files)
     return hub.open_pull_request(**how)
 
 
@@ -86,6 +86,46 @@ def test_a_skip_by_a_labels_run_pays_unless_the_label_caused_it(
     pull.label("docs")
     pull.run().play()
     assert shown_soon(world, hub) == expected
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [("failure()", GREEN), ("vars.PUBLISH", GREEN), ("github.event_name == 'push'", RED)],
+)
+def test_a_skip_pays_for_the_displaced_push_copy_unless_its_event_caused_it(
+    world, hub, x, condition, expected
+):
+    jobs = {"test": {}, "more": {"needs": "test", "if": condition}}
+    shared = "${{ github.head_ref || github.ref_name }}"
+    opened(hub, x, one_line_plan(), jobs, ["push", "pull_request"], shared).run().play()
+    assert shown_soon(world, hub) == expected
+
+
+@pytest.mark.parametrize("condition", [{}, {"if": "needs.build.outputs.code == 'true'"}])
+def test_a_named_summary_job_does_not_pass_over_what_a_cancellation_skipped(
+    world, hub, x, condition
+):
+    jobs = {"build": {"outputs": {"code": "true"}}, "test": {"needs": "build"} | condition}
+    jobs["ok"] = alls_green("build", "test", allowed_skips="test")
+    run = opened(hub, x, plan(f"ci / {x}ok"), jobs).run()
+    run.begin(f"{x}build")
+    run.graph.is_cancelled, run.graph.unstarted = True, "skipped"  # Just as that job ends.
+    run.play_jobs()
+    assert run.conclusions == {f"{x}build": "success", f"{x}test": "skipped", f"{x}ok": "success"}
+    world.tick(1)
+    run.end()
+    assert shown_soon(world, hub) == RED
+    assert "success" not in hub.ever_shown()
+
+
+def test_a_named_summary_job_need_not_wait_once_a_job_has_passed_since_the_skip(world, hub, x):
+    jobs = {"docs": {"if": "vars.DOCS"}, "test": {}, "slow": {}}
+    jobs["ok"] = alls_green("docs", "test", allowed_skips="docs")
+    run = opened(hub, x, plan(f"ci / {x}ok"), jobs).run()
+    run.begin(f"{x}slow")
+    run.finish(f"{x}test", minutes=1)
+    run.finish(f"{x}ok")
+    assert shown(world, hub) == GREEN
 
 
 def test_a_summary_job_echoes_an_optional_job(world, hub, x):

@@ -182,11 +182,18 @@ class Doubts:
             if turns and all(each and each.how in (PASSES, FAILS) for each in turns):
                 if other.tree == run.tree or may_be_either:
                     return True
-            elif not turns and other.tree == run.tree and other.live.conclusion in _WENT_WELL:
+            elif not turns and other.live.conclusion in _WENT_WELL:
                 ids = (_id_in_file(each.key) for each in (node, *node.ancestors))
                 reads = {shape.depends_on.get(id) for id in ids}
                 differ = {"event", "decision", "draft", *["actor"] * (other.actor != run.actor)}
-                if other.created > run.began and reads.isdisjoint(differ):
+                if (
+                    other.tree == run.tree
+                    and other.created > run.began
+                    and reads.isdisjoint(differ)
+                ):
+                    return True
+                is_the_survivor = may_be_either and run.tree.event == "push" and other.tree.base
+                if is_the_survivor and reads <= {None, "outputs"}:
                     return True
         return False
 

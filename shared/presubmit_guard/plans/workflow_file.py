@@ -11,7 +11,7 @@ from presubmit_guard.errors import BadInput
 from presubmit_guard.parsing import parse_text
 from presubmit_guard.plans.document import read_document
 from presubmit_guard.rules import limits
-from presubmit_guard.rules.actions.calls import as_called
+from presubmit_guard.rules.actions.calls import Calls, as_called
 from presubmit_guard.rules.actions.concurrency import concurrency_of
 from presubmit_guard.rules.actions.outline import WrittenJob, outline
 from presubmit_guard.rules.actions.triggers import Trigger, Triggers
@@ -63,11 +63,12 @@ def outline_in_full(path: str, read: Callable[[str], WorkflowFile | None]) -> Ou
     jobs, concurrency, calls = list(file.outline.jobs), file.concurrency, list(file.calls.items())
     most_jobs = len(jobs) + limits.JOBS_IN_WORKFLOW
     room = limits.OUTLINE_BYTES - len(msgpack.encode(file.outline))
+    with_a_test = []
     for at, uses in calls:
         inner = read(own) if (own := own_path(uses)) else None
         called = inner.outline if inner else UNKNOWN_FILE
         if any(job.may_fetch_the_head for job in called.jobs):
-            jobs[at] = replace(jobs[at], may_fetch_the_head=True)
+            with_a_test.append(at)
         added = (
             as_called(called.jobs, jobs, at) if len(jobs) + len(called.jobs) <= most_jobs else []
         )
@@ -77,6 +78,8 @@ def outline_in_full(path: str, read: Callable[[str], WorkflowFile | None]) -> Ou
             concurrency = max(concurrency, inner.concurrency)
         else:
             concurrency = max(concurrency, called.concurrency)
+    for at in Calls(Outline(tuple(jobs))).with_callers(with_a_test):
+        jobs[at] = replace(jobs[at], may_fetch_the_head=True)
     return replace(file.outline, jobs=tuple(jobs), concurrency=concurrency)
 
 

@@ -29,11 +29,9 @@ def as_called(
             must_run=tuple(first + each for each in job.must_run),
             # Its inputs are the call's and not the run's. They are unknown, as `vars` are.
             condition=_INPUTS.sub("vars", job.condition),
-            follows_event=job.follows_event or (call.follows_event and bool(job.condition)),
-            follows_draft=job.follows_draft or (call.follows_draft and bool(job.condition)),
             is_generated=job.is_generated or call.is_generated,
             has_legs_of_one_name=job.has_legs_of_one_name or call.has_legs_of_one_name,
-            may_fetch_the_head=call.may_fetch_the_head,
+            may_fetch_the_head=job.may_fetch_the_head or call.may_fetch_the_head,
             is_listed_at_once=False,
         )
         for job in jobs
@@ -64,14 +62,17 @@ class Calls:
         return frozenset(found)
 
     def overlapping(self, places: frozenset[int]) -> frozenset[int]:
-        """For `x / test`, itself and `x`. For `x`, itself and each of its jobs."""
+        """These places, the calls that they are in, and the jobs that are in them."""
         return self.with_callers(places) | self.with_called(places)
 
+    def needed_in_their_file(self, places: Iterable[int]) -> frozenset[int]:
+        """To need a call is to need its jobs."""
+        return self.with_called({each for at in places for each in self._jobs[at].needs or ()})
+
     def needed_by(self, places: frozenset[int]) -> frozenset[int]:
-        """A called job needs its call and what that needs. To need a call is to need its jobs."""
+        """A called job also needs its call, and whatever that needs."""
         around = self.with_callers(places)
-        written = {each for at in around for each in self._jobs[at].needs or ()}
-        return self.with_called(written) | (around - places)
+        return self.needed_in_their_file(around) | (around - places)
 
     def failing_fast_with(self, places: frozenset[int]) -> frozenset[int]:
         """The jobs whose failure may cancel these: the legs of their matrix, or of a matrix of

@@ -9,8 +9,17 @@ from presubmit_guard.rules.model.outline import Outline, OutlinedJob
 from presubmit_guard.rules.model.run import as_listed, before_the_cut, is_cut
 from presubmit_guard.rules.text import is_made_of
 
+_NEVER_CUT = 90  # GitHub keeps at least this much of a name.
 _MOST_SLASHES = 10  # In the name of one call. It bounds the work on an untrusted name.
 _EXPRESSION = re2.compile(r"(?s)\$\{\{.*?\}\}|\$\{\{.*")  # The closing `}}` may have been cut off.
+
+Leg = tuple[tuple[int, str], ...]
+"""The calls that a job is in, outermost first: each one's place, and its name as listed, such as
+`x (mac)`. That tells apart the legs of a matrix of calls, whose jobs have the same places."""
+
+
+def are_different_legs(one: Leg, other: Leg) -> bool:
+    return any(a[0] == b[0] and a[1] != b[1] for a, b in zip(one, other, strict=False))
 
 
 class Pattern:
@@ -24,13 +33,15 @@ class Pattern:
         self.length = sum(map(len, parts))
         # Without the brackets and commas, which GitHub may have added.
         self.words = "".join(each for each in "".join(parts) if each not in " (),")
-        self._start = parts[0]
+        self._start = parts[0][:_NEVER_CUT]
         self._forms = [parts]
         if job.is_matrix:
             self._forms.append([*parts[:-1], f"{parts[-1]} (", ")"])
         self._is_a_call = job.calls_a_workflow
 
     def fits(self, name: str) -> bool:
+        if not name.startswith(self._start):  # Most names are quickly ruled out.
+            return False
         return self._fits_as_a_whole(name) or any(self.called_names(name))
 
     def called_names(self, name: str) -> Iterator[str]:
@@ -48,7 +59,7 @@ class Pattern:
     def _fits_as_a_whole(self, name: str) -> bool:
         if is_cut(name):
             return any(_may_begin_with(form, before_the_cut(name)) for form in self._forms)
-        return name.startswith(self._start) and any(is_made_of(f, name) for f in self._forms)
+        return any(is_made_of(form, name) for form in self._forms)
 
 
 def _may_begin_with(parts: Sequence[str], start: str) -> bool:
@@ -78,6 +89,12 @@ class Places:
         outermost_first = sorted(self.calls.with_callers([at]))
         return " / ".join(as_listed(self._jobs[each].name) for each in outermost_first)
 
+    def leg_of(self, name: str) -> Leg:
+        """Empty unless the name is certainly one called job's."""
+        places = self.of(name)
+        callers = sorted(self.calls.with_callers(places) - places) if len(places) == 1 else ()
+        return tuple(zip(callers, name.split(" / "), strict=False))
+
     def unlisted(self, names: Iterable[str]) -> set[int]:
         """The places that none of these names stands for."""
         listed = self.calls.overlapping(frozenset(at for name in names for at in self.of(name)))
@@ -88,7 +105,7 @@ class Places:
         return any(each.fits(name) for each in self._patterns_in(None).values())
 
     def _inside(self, name: str, call: int | None) -> set[int]:
-        """A call that was read keeps the name only if no called job fits it."""
+        """For `x / test`, the place of `test`. If the called file has no such job, that of `x`."""
         best = self._best_fits(name, call)
         read = [at for at in best if at in self.calls.jobs_of]
         rests = ((at, rest) for at in read for rest in self._patterns[call][at].called_names(name))
@@ -97,6 +114,10 @@ class Places:
 
     def _best_fits(self, name: str, call: int | None) -> set[int]:
         fits = {at: each for at, each in self._patterns_in(call).items() if each.fits(name)}
+        # `ci / unit tests` is a job of the call `ci`, and no leg of `${{ matrix.os }} tests`.
+        calls = {at for at, each in fits.items() if each.length and any(each.called_names(name))}
+        if calls:
+            fits = {at: e for at, e in fits.items() if at in calls or " / " in self._jobs[at].name}
         longest = max((each.length for each in fits.values()), default=0)
         best = {at for at, each in fits.items() if each.length == longest}
         # `test (linux)` may be a leg of a matrix named `test` just as well as one of a matrix named

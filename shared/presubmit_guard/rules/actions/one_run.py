@@ -64,7 +64,8 @@ class JudgedRun:
     def results_at(self, places: frozenset[int]) -> list[Result]:
         """The results of these jobs of the file, with each leg of a matrix."""
         if places not in self._at:
-            self._at[places] = [each for each in self.results if each.places & places]
+            found = {index for at in places for index in self._indexes_at.get(at, ())}
+            self._at[places] = [self.results[index] for index in sorted(found)]
         return self._at[places]
 
     def results_like(self, name: str) -> list[Result]:
@@ -93,6 +94,7 @@ class JudgedRun:
 
     def _as_listed(self, name: str, listed: RunExecution) -> Result:
         job = Result(self, name, listed.status, places=self.places.of(name), listed=listed)
+        job.leg = self.places.leg_of(name)
         if self.run.latest.phase is Phase.SEALED and not job.status.is_final:
             job.status = self.conclusion or job.status  # GitHub has left it running.
         # GitHub lists a job that reaches its `timeout-minutes` as cancelled.
@@ -102,6 +104,14 @@ class JudgedRun:
             job.has_timed_out = any(took_ms >= each for each in limits if each)
             job.may_have_timed_out = any(took_ms >= (e or _SHORTEST_TIMEOUT_MS) for e in limits)
         return job
+
+    @cached_property
+    def _indexes_at(self) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {}
+        for index, each in enumerate(self.results):
+            for at in each.places:
+                found.setdefault(at, []).append(index)
+        return found
 
     @cached_property
     def _skipped(self) -> frozenset[int]:
@@ -156,17 +166,19 @@ class JudgedRun:
     def _has_failed_for_a_skip(self, summary: Result) -> bool:
         """Whether a skip alone would have failed this summary job. For example, `e2e` was skipped,
         and is not in alls-green's `allowed-skips`. Excusing another job then changes nothing."""
-        must_run = {at for each in summary.outlines for at in each.must_run}
-        has_failed = summary.status.is_failure and not self.displaced_by
-        return has_failed and not must_run.isdisjoint(self._skipped)
+        if not summary.status.is_failure or self.displaced_by:
+            return False
+        must_run = (frozenset([at]) for each in summary.outlines for at in each.must_run)
+        jobs = (summary.in_its_leg(self.results_at(self.calls.with_called(at))) for at in must_run)
+        return any(legs and all(e.outcome is Outcome.SKIPPED for e in legs) for legs in jobs)
 
     def _give_outcomes(self, wrong: Sequence[Result]) -> None:
-        needed = cache(partial(self._needed_among, wrong))
+        needed = cache(partial(_among, wrong))
         failed_legs = cache(partial(self._failed_legs_among, wrong))
         for job in (each for each in self.results if each.name != WHOLE_RUN):
             is_cancelled = job.status is Status.CANCELLED
             legs = failed_legs(job.places, job.began) if is_cancelled else []
-            blockers = legs or (needed(job.places) if wrong else [])
+            blockers = legs or (job.in_its_leg(needed(self._may_need(job))) if wrong else [])
             # The jobs of a call that was not read may each need the others, but none blocks itself.
             job.blockers = () if blockers == [job] else blockers
             job.outcome, job.why = self._outcome(job, bool(legs))
@@ -220,11 +232,13 @@ class JudgedRun:
             if not jobs:
                 return [Result(self, WHOLE_RUN, Status.CANCELLED, why=Why.NEVER_RAN)]
             # The run was cancelled between two jobs. GitHub lists a called workflow's jobs only as
-            # it reaches them, so one that was not read may be unfinished, unless a job that needs
-            # it has begun.
-            finished = {at for each in self.results if each.began for at in each.needs}
-            calls = {at for at, job in enumerate(jobs) if job.calls_a_workflow}
-            places |= calls.difference(self.calls.jobs_of, self.unlisted, finished)
+            # it reaches them. So a call that was not read, or any leg of a matrix of calls, may be
+            # unfinished, unless a job that needs it has begun.
+            began = (self.calls.needed_in_their_file(e.places) for e in self.results if e.began)
+            finished = {at for needs in began for at in needs}
+            calls = (at for at, job in enumerate(jobs) if job.calls_a_workflow)
+            unsure = {at for at in calls if jobs[at].is_matrix or at not in self.calls.jobs_of}
+            places |= unsure - self.unlisted - finished
         return [
             Result(self, self.places.written_name(at), Status.CANCELLED, places=frozenset([at]))
             for at in sorted(places)
@@ -254,17 +268,15 @@ class JudgedRun:
         if self.conclusion is not Status.CANCELLED or job.status is not Status.SKIPPED:
             return False
         may_skip = any(e.condition or e.calls_a_workflow for e in job.outlines)
-        return not may_skip and all(e.status.always_passes for e in self.results_at(job.needs))
+        return not may_skip and all(e.status.always_passes for e in job.needed)
 
-    def _needed_among(self, wrong: Sequence[Result], places: frozenset[int]) -> list[Result]:
-        """Those of `wrong` that the job in these places may need. If it is in a call and was not
-        found in the called file, that is any job of the call."""
-        jobs = self.file.jobs
-        if not places or any(jobs[at].needs is None for at in places):
-            return list(wrong)
-        own_calls = self.calls.with_called(at for at in places if jobs[at].calls_a_workflow)
-        needs = self.calls.needed_by(places) | own_calls
-        return [each for each in wrong if not each.places or each.places & needs]
+    def _may_need(self, job: Result) -> frozenset[int] | None:
+        """None if it may need any job. One that is in a call, and was not found in the called file,
+        may need any other of that call."""
+        if any(each.needs is None for each in job.outlines):
+            return None
+        calls = (at for at in job.places if self.file.jobs[at].calls_a_workflow)
+        return job.needs | self.calls.with_called(calls)
 
     def _failed_legs_among(
         self, wrong: Sequence[Result], places: frozenset[int], had_begun: bool
@@ -277,6 +289,11 @@ class JudgedRun:
         if had_begun and self.conclusion is Status.FAILED and not failed:
             return [each for each in legs if not each.began]
         return failed
+
+
+def _among(results: Sequence[Result], places: frozenset[int] | None) -> list[Result]:
+    """Those that may be in these places."""
+    return [each for each in results if places is None or not each.places or each.places & places]
 
 
 def _cancelled_at(stopped: Sequence[Result], attempt: RunAttempt) -> int:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec import Struct
 
 from presubmit_guard.rules.actions.history import attempt_that_ran
+from presubmit_guard.rules.actions.names import Leg, are_different_legs
 from presubmit_guard.rules.model.note import Why
 from presubmit_guard.rules.model.outline import UNKNOWN_JOB, OutlinedJob
 from presubmit_guard.rules.model.run import RunExecution
@@ -37,6 +38,7 @@ class Result(Struct, eq=False):
     why: Why | None = None
     places: frozenset[int] = frozenset()  # In the file. Empty if that cannot be told.
     listed: RunExecution | None = None  # None for a job that the run never created.
+    leg: Leg = ()
     has_timed_out: bool = False  # It reached its `timeout-minutes`.
     may_have_timed_out: bool = False  # Or its limit is unknown, and it ran for a minute.
     # What went wrong before it: jobs that it needs, or the legs that set off fail-fast.
@@ -49,8 +51,21 @@ class Result(Struct, eq=False):
 
     @property
     def needs(self) -> frozenset[int]:
-        """The places of the jobs that it is known to need, directly or through others."""
-        return self.owner.calls.needed_by(self.places)
+        """The places of the jobs that it is known to need, directly or through others. A called
+        summary job that has begun can see only those of its own file."""
+        calls = self.owner.calls
+        is_reporting = self.is_summary and self.began
+        return (calls.needed_in_their_file if is_reporting else calls.needed_by)(self.places)
+
+    @property
+    def needed(self) -> list["Result"]:
+        return self.in_its_leg(self.owner.results_at(self.needs))
+
+    def in_its_leg(self, results: list["Result"]) -> list["Result"]:
+        """Without those in another leg of a matrix of calls."""
+        if not self.leg:
+            return results
+        return [each for each in results if not are_different_legs(self.leg, each.leg)]
 
     @property
     def is_a_call(self) -> bool:
@@ -65,7 +80,7 @@ class Result(Struct, eq=False):
     def sums_up(self) -> list["Result"]:
         """The results that a summary job reports on. Empty for any other job."""
         may_be_one = any(job.is_summary for job in self.outlines)
-        return self.owner.results_at(self.needs) if may_be_one else []
+        return self.needed if may_be_one else []
 
     @property
     def began(self) -> bool:

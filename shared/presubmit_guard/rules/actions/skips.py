@@ -36,6 +36,25 @@ def may_be_skipped_for_its_event(skip: Result, other: JudgedRun) -> bool:
     )
 
 
+def may_be_skipped_for_its_lane(skip: Result) -> bool:
+    """Whether an `if` that may be the reason reads anything of the run, such as its event's name. A
+    path filter's does not, and nor does `failure()`."""
+    jobs = (job for each in _chain(skip) for job in each.outlines)
+    return not skip.places or any("github" in job.condition for job in jobs)
+
+
+def may_pass_over_a_cancellation(summary: Result) -> bool:
+    """Whether a job that this summary needs may have been skipped by a cancellation, which only the
+    end of the run would show. It was not if another job has passed since, as that would have been
+    stopped."""
+    skips = (e for e in summary.sums_up if e.outcome is Outcome.SKIPPED and not e.is_ruled_out)
+    if not (ends := [each.listed.ended or 0 for each in skips if each.listed]):
+        return False
+    passes = (each for each in summary.owner.results if each.outcome is Outcome.PASSED)
+    stoppable = (e for e in passes if not any(job.has_status_function for job in e.outlines))
+    return max((e.listed.ended or 0 for e in stoppable if e.listed), default=0) <= max(ends)
+
+
 def may_depend_on_the_event(result: Result) -> bool:
     """Whether one run of the lane may skip this job while another runs it."""
     run = result.owner
@@ -117,7 +136,7 @@ def _is_bot_job(skip: Result) -> bool:
 
 def _chain(skip: Result) -> list[Result]:
     """A skipped job, and the skipped jobs that it needs. The `if` of any may be the reason."""
-    return [skip, *(e for e in skip.owner.results_at(skip.needs) if e.outcome is Outcome.SKIPPED)]
+    return [skip, *(e for e in skip.needed if e.outcome is Outcome.SKIPPED)]
 
 
 def _needed(result: Result) -> list[OutlinedJob]:

@@ -9,7 +9,10 @@ from msgspec.structs import replace
 from presubmit_guard.rules.actions.one_run import JudgedRun
 from presubmit_guard.rules.actions.result import WHOLE_RUN, Date, Result
 from presubmit_guard.rules.actions.scope import Scope
-from presubmit_guard.rules.actions.skips import may_depend_on_the_event
+from presubmit_guard.rules.actions.skips import (
+    may_depend_on_the_event,
+    may_pass_over_a_cancellation,
+)
 from presubmit_guard.rules.actions.tries import failures_among, failures_since_a_pass, retries_spent
 from presubmit_guard.rules.actions.workflow import Workflow, is_open, results_for
 from presubmit_guard.rules.model.job import ACTIONS, Lane, key_of
@@ -82,7 +85,8 @@ class Standings:
         for run in self.runs:
             own = results_for(name, run)
             is_complete = len(own) >= max(copies, len(run.places.of(name)))
-            if run in self.open_runs and not (is_complete and all(each.began for each in own)):
+            is_settled = (e.began and not may_pass_over_a_cancellation(e) for e in own)
+            if run in self.open_runs and not (is_complete and all(is_settled)):
                 awaited_runs.append(run)
             if len(own) >= copies or not all(each.outcome is Outcome.PASSED for each in own):
                 results += own

@@ -16,7 +16,9 @@ from presubmit_guard.rules.actions.skips import (
     is_decided_in_a_call,
     is_in_an_unread_call,
     may_be_skipped_for_its_event,
+    may_be_skipped_for_its_lane,
 )
+from presubmit_guard.rules.actions.triggers import PULL_REQUEST
 from presubmit_guard.rules.model.outline import OutlinedJob
 from presubmit_guard.rules.model.run import Phase
 from presubmit_guard.rules.model.standing import Outcome
@@ -115,17 +117,22 @@ def pays(other: JudgedRun, debt: Result) -> bool:
 
 
 def _skips_pay(skips: Sequence[Result], debt: Result, has_run_others: bool) -> bool:
-    """A newer run's skips pay, unless they may be due to what started that run, such as a label.
+    """A newer run's skips pay, unless they may be due to what started that run, such as a label. So
+    do those of the `pull_request` run that displaced its `push` copy.
     `has_run_others`: the run skipped only some of this matrix's or this call's jobs."""
     other, run = skips[0].owner, debt.owner
     own = (each for each in skips if each.name == debt.name or not each.is_a_call)
     if debt.began and any(map(is_decided_in_a_call, own)):
         return False  # It began once, and we cannot read why it was skipped this time.
-    # A call that has run need not be newer, and a file that was not read may skip what it likes.
-    has_run_the_call = debt.is_a_call and has_run_others
-    known = (each for each in skips if not (has_run_the_call and is_in_an_unread_call(each)))
-    follows_event = any(may_be_skipped_for_its_event(each, run) for each in known)
-    return (has_run_the_call or _is_newer_in_lane(other, run)) and not follows_event
+    if debt.is_a_call and has_run_others:
+        # The call has run. Why it skipped a job cannot be told if its file was not read.
+        skips = [each for each in skips if not is_in_an_unread_call(each)]
+    if any(may_be_skipped_for_its_event(each, run) for each in skips):
+        return False
+    has_displaced_its_copy = other.event == PULL_REQUEST and run.event == "push"
+    if has_displaced_its_copy and not any(map(may_be_skipped_for_its_lane, skips)):
+        return True
+    return not skips or _is_newer_in_lane(other, run)
 
 
 def _is_newer_in_lane(one: JudgedRun, other: JudgedRun) -> bool:

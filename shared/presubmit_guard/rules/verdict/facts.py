@@ -133,7 +133,7 @@ class Facts:
         for file, titles in sorted(workflow_names(self.runs.values()).items()):
             runs = [self.runs[id] for id in sorted(self.runs) if self.runs[id].file == file]
             pairs = [pair for title in titles for pair in named[title]]
-            # A long name may be cut in two ways. Once a run lists one of them, that is the job.
+            # `readings` may spell a long name in two ways. If a run lists one, drop the other.
             listed = {job for run in runs for job in self._run_jobs[run.id]}
             found = {rule.name for job, rule in pairs if job in listed}
             own: dict[str, list[JobRule]] = {}
