@@ -118,12 +118,16 @@ def test_a_named_summary_job_does_not_pass_over_what_a_cancellation_skipped(
     assert "success" not in hub.ever_shown()
 
 
-def test_a_named_summary_job_need_not_wait_once_a_job_has_passed_since_the_skip(world, hub, x):
-    jobs = {"docs": {"if": "vars.DOCS"}, "test": {}, "slow": {}}
-    jobs["ok"] = alls_green("docs", "test", allowed_skips="docs")
+@pytest.mark.parametrize("has_ended", [True, False])
+def test_a_named_summary_job_need_not_wait_if_a_job_has_carried_on_past_the_skip(
+    world, hub, x, has_ended
+):
+    jobs = {"docs": {"if": "vars.DOCS"}, "ok": alls_green("docs", allowed_skips="docs")}
+    jobs |= {"slow": {}, "last": {"needs": "slow", "if": "always()"}}
     run = opened(hub, x, plan(f"ci / {x}ok"), jobs).run()
     run.begin(f"{x}slow")
-    run.finish(f"{x}test", minutes=1)
+    if has_ended:
+        run.finish(f"{x}slow", minutes=1)
     run.finish(f"{x}ok")
     assert shown(world, hub) == GREEN
 

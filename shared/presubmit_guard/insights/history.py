@@ -191,9 +191,9 @@ def _queued(execution: Execution) -> int | None:
 
 def _of_run(run: Run, job: RunJob) -> list[Entry]:
     lane, starts = Lane(ACTIONS, run.path, run.event), {a.number: a.started for a in run.attempts}
-    if_called = job.name.rpartition(" / ")[2]
+    last_part = job.name.rpartition(" / ")[2]
     summaries = (each for each in run.outline.jobs if each.is_summary)
-    is_summary = any(e.name == (job.name if e.called_by is None else if_called) for e in summaries)
+    is_summary = any(e.name == (job.name if e.called_by is None else last_part) for e in summaries)
     return [
         Entry(
             created=starts.get(number, run.created),

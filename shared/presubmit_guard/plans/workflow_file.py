@@ -64,14 +64,13 @@ def outline_in_full(path: str, read: Callable[[str], WorkflowFile | None]) -> Ou
     most_jobs = len(jobs) + limits.JOBS_IN_WORKFLOW
     room = limits.OUTLINE_BYTES - len(msgpack.encode(file.outline))
     with_a_test = []
-    for at, uses in calls:
+    for at, uses in calls:  # Each file that is read adds its own calls to the end.
         inner = read(own) if (own := own_path(uses)) else None
         called = inner.outline if inner else UNKNOWN_FILE
         if any(job.may_fetch_the_head for job in called.jobs):
             with_a_test.append(at)
-        added = (
-            as_called(called.jobs, jobs, at) if len(jobs) + len(called.jobs) <= most_jobs else []
-        )
+        has_room = len(jobs) + len(called.jobs) <= most_jobs
+        added = as_called(called.jobs, jobs, at) if has_room else []
         if inner and added and (room := room - len(msgpack.encode(added))) >= 0:
             calls += ((len(jobs) + place, each) for place, each in inner.calls.items())
             jobs += added

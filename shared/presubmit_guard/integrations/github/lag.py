@@ -49,7 +49,7 @@ def is_whole(
         return True  # It was displaced at once, or could not start.
     file = plan.file_of(run)
     places = Places(file)
-    # GitHub lists a called workflow's jobs only as it reaches them. A cancelled run may never.
+    # GitHub lists a called workflow's jobs only as it reaches them, so a cancelled run lacks some.
     unlisted = (file.jobs[at] for at in places.unlisted(listed))
     is_cancelled = attempt.conclusion is Status.CANCELLED
     lists_every_job = all(is_cancelled and job.called_by is not None for job in unlisted)

@@ -263,12 +263,8 @@ class JudgedRun:
         return has_gone_wrong and not (self._is_forgiven(job) or job.is_ruled_out)
 
     def _was_cut_off(self, job: Result) -> bool:
-        """It is listed as skipped, though it has no `if` and all that it needs has passed. So its
-        run was cancelled just as its turn came."""
-        if self.conclusion is not Status.CANCELLED or job.status is not Status.SKIPPED:
-            return False
-        may_skip = any(e.condition or e.calls_a_workflow for e in job.outlines)
-        return not may_skip and all(e.status.always_passes for e in job.needed)
+        """Its run was cancelled just as its turn came."""
+        return self.conclusion is Status.CANCELLED and job.is_skipped_for_no_reason
 
     def _may_need(self, job: Result) -> frozenset[int] | None:
         """None if it may need any job. One that is in a call, and was not found in the called file,

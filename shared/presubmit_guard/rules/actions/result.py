@@ -108,6 +108,14 @@ class Result(Struct, eq=False):
         return bool(self.places) and self.places <= self.owner.cannot_run and not self.began
 
     @property
+    def is_skipped_for_no_reason(self) -> bool:
+        """It has no `if`, and all that it needs has passed."""
+        if self.status is not Status.SKIPPED:
+            return False
+        may_skip = any(job.condition or job.calls_a_workflow for job in self.outlines)
+        return not may_skip and all(each.status.always_passes for each in self.needed)
+
+    @property
     def attempt(self) -> int:
         """The attempt that gave this result. A partial re-run carries some over."""
         run, jobs, listed = self.owner.run, self.owner.jobs, self.listed

@@ -12,6 +12,7 @@ from presubmit_guard.rules.actions.result import Result
 from presubmit_guard.rules.actions.triggers import PULL_REQUEST, TARGET
 from presubmit_guard.rules.model.outline import OutlinedJob
 from presubmit_guard.rules.model.standing import Outcome
+from presubmit_guard.rules.model.status import Status
 
 _ORDINARY_STARTS: list[Context] = [
     {
@@ -45,14 +46,20 @@ def may_be_skipped_for_its_lane(skip: Result) -> bool:
 
 def may_pass_over_a_cancellation(summary: Result) -> bool:
     """Whether a job that this summary needs may have been skipped by a cancellation, which only the
-    end of the run would show. It was not if another job has passed since, as that would have been
-    stopped."""
-    skips = (e for e in summary.sums_up if e.outcome is Outcome.SKIPPED and not e.is_ruled_out)
-    if not (ends := [each.listed.ended or 0 for each in skips if each.listed]):
+    end of the run would show. It was not if another job has carried on past the skip."""
+    skips = [e for e in summary.sums_up if e.outcome is Outcome.SKIPPED and not e.is_ruled_out]
+    if not skips or any(each.is_skipped_for_no_reason for each in skips):
+        return bool(skips)
+    skipped = max((each.listed.ended or 0 for each in skips if each.listed), default=0)
+    return not any(_has_carried_on(each, skipped) for each in summary.owner.results)
+
+
+def _has_carried_on(job: Result, past: int) -> bool:
+    """A job with `always()` would carry on in a cancelled run too, so it shows nothing."""
+    if not job.listed or any(each.has_status_function for each in job.outlines):
         return False
-    passes = (each for each in summary.owner.results if each.outcome is Outcome.PASSED)
-    stoppable = (e for e in passes if not any(job.has_status_function for job in e.outlines))
-    return max((e.listed.ended or 0 for e in stoppable if e.listed), default=0) <= max(ends)
+    has_ended_by_itself = job.began and job.status is not Status.CANCELLED
+    return not job.status.is_final or (has_ended_by_itself and (job.listed.ended or 0) > past)
 
 
 def may_depend_on_the_event(result: Result) -> bool:

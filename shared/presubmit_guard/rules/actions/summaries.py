@@ -5,6 +5,7 @@ The file is untrusted input, so every regex here runs in linear time.
 
 import re
 from collections.abc import Collection, Mapping
+from itertools import dropwhile
 from typing import Any
 
 from presubmit_guard.rules.actions.expressions import evaluate, lowered
@@ -38,17 +39,15 @@ def is_summary(steps: object, env: object) -> bool:
             case {"run": script}:
                 words = re.findall(r"\w+", lowered(script))
                 return not variables.isdisjoint(words) or _only_echoes_or_exits(lowered(script))
-            case {"uses": str(action)}:
-                return action.startswith(_HARDEN_RUNNER)
-        return False
+        return _action(step).startswith(_HARDEN_RUNNER)
 
-    actions = [str(step.get("uses", "")) if isinstance(step, dict) else "" for step in steps]
-    decided = next(
-        (at for at, e in enumerate(actions) if e.startswith(f"{ALLS_GREEN}@")), len(steps)
-    )
-    return all(
-        only_reports(step) or (at > decided and actions[at]) for at, step in enumerate(steps)
-    )
+    after = [*dropwhile(lambda step: not _action(step).startswith(f"{ALLS_GREEN}@"), steps)][1:]
+    before = steps[: len(steps) - len(after)]
+    return all(map(only_reports, before)) and all(_action(e) or only_reports(e) for e in after)
+
+
+def _action(step: object) -> str:
+    return str(step.get("uses", "")) if isinstance(step, dict) else ""
 
 
 def must_run(steps: object, condition: str, needs: Collection[str]) -> set[str]:

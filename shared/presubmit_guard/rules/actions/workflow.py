@@ -129,7 +129,7 @@ def _skips_pay(skips: Sequence[Result], debt: Result, has_run_others: bool) -> b
         skips = [each for each in skips if not is_in_an_unread_call(each)]
     if any(may_be_skipped_for_its_event(each, run) for each in skips):
         return False
-    has_displaced_its_copy = other.event == PULL_REQUEST and run.event == "push"
+    has_displaced_its_copy = (other.event, run.event) == (PULL_REQUEST, "push")
     if has_displaced_its_copy and not any(map(may_be_skipped_for_its_lane, skips)):
         return True
     return not skips or _is_newer_in_lane(other, run)
