@@ -154,15 +154,45 @@ def test_the_if_of_a_call_that_ran_explains_no_skip_in_it(world, hub):
     assert shown_soon(world, hub) == GREEN
 
 
-def test_a_longer_pattern_does_not_take_a_called_jobs_name(world, hub):
-    jobs = {
-        "ci": call("inner") | {"with": {"task": "unit tests"}},
-        "other": {"name": "${{ matrix.os }} tests", "strategy": {"matrix": {"os": ["mac"]}}},
-    }
-    inner = called({"unit": {"name": "${{ inputs.task }}"}})
-    hub.configure(one_line_plan(), ci=workflow("ci", jobs), inner=inner)
+@pytest.mark.parametrize(
+    ("of_the_call", "of_its_job", "of_the_other", "value"),
+    [
+        ("Test ${{ matrix.os }}", "unit tests", "Test e2e ${{ matrix.n }}", "1 / 2"),
+        ("Test", "unit tests", "Test / ${{ matrix.n }}", "mac"),
+        ("${{ matrix.os }}", "unit tests", "${{ matrix.n }} tests", "mac"),
+        ("ci", "${{ inputs.task }}", "${{ matrix.n }} tests", "mac"),
+    ],
+)
+def test_a_call_and_another_job_do_not_take_each_others_names(
+    world, hub, of_the_call, of_its_job, of_the_other, value
+):
+    caller = call("inner") | {"name": of_the_call, "with": {"task": "unit tests"}}
+    caller |= {"strategy": {"matrix": {"os": ["linux"]}}} if "matrix" in of_the_call else {}
+    jobs = {"x": caller, "other": {"name": of_the_other, "strategy": {"matrix": {"n": [value]}}}}
+    hub.configure(
+        one_line_plan(), ci=workflow("ci", jobs), inner=called({"a": {"name": of_its_job}})
+    )
     hub.open_pull_request().run().play()
     assert shown(world, hub) == GREEN
+
+
+@pytest.mark.parametrize("through", ["an output", "an input", "another repository"])
+def test_a_skip_for_the_event_does_not_pay_for_the_push_copy(world, hub, through):
+    is_a_push = "${{ github.event_name == 'push' }}"
+    hub.actions.remote[REMOTE] = called({"test": {"if": is_a_push}})
+    jobs = {
+        "an output": {
+            "decide": {"outputs": {"run": is_a_push}},
+            "test": {"needs": "decide", "if": "needs.decide.outputs.run == 'true'"},
+        },
+        "an input": {"lint": {}, "x": call("inner") | {"with": {"run": is_a_push}}},
+        "another repository": {"lint": {}, "x": {"uses": REMOTE}},
+    }
+    shared = "${{ github.head_ref || github.ref_name }}"
+    ci = workflow("ci", jobs[through], ["push", "pull_request"], group=shared)
+    hub.configure(one_line_plan(), ci=ci, inner=called({"test": {"if": "inputs.run"}}))
+    hub.open_pull_request().run().play()
+    assert shown_soon(world, hub) == RED
 
 
 def test_a_called_check_does_not_echo_what_its_call_needs(world, hub):

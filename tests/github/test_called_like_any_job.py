@@ -119,7 +119,7 @@ def test_a_named_summary_job_does_not_pass_over_what_a_cancellation_skipped(
 
 
 @pytest.mark.parametrize("has_ended", [True, False])
-def test_a_named_summary_job_need_not_wait_if_a_job_has_carried_on_past_the_skip(
+def test_a_named_summary_job_need_not_wait_if_its_run_has_gone_on_since_the_skip(
     world, hub, x, has_ended
 ):
     jobs = {"docs": {"if": "vars.DOCS"}, "ok": alls_green("docs", allowed_skips="docs")}

@@ -10,9 +10,9 @@ NIGHTLY_MAY_FAIL = one_line_plan(rules=[{"jobs": "ci / x (nightly) / *", "allow_
 IN_TURN = {"build": {}, "test": {"needs": "build"}}
 
 
-def opened(hub, file, jobs):
+def opened(hub, file, jobs, name="x"):
     strategy = {"fail-fast": False, "matrix": {"os": ["mac", "nightly"]}}
-    legs = call("inner") | {"strategy": strategy, "with": {"os": "${{ matrix.os }}"}}
+    legs = call("inner") | {"name": name, "strategy": strategy, "with": {"os": "${{ matrix.os }}"}}
     inner = workflow("inner", jobs, "workflow_call")
     hub.configure(file, ci=workflow("ci", {"x": legs}), inner=inner)
     return hub.open_pull_request().run()
@@ -22,6 +22,13 @@ def test_a_summary_job_is_not_excused_by_another_legs_failure(world, hub):
     jobs = {"test": {"if": "inputs.os != 'mac'"}, "ok": alls_green("test")}
     run = opened(hub, NIGHTLY_MAY_FAIL, jobs).play({"x (nightly) / test": "failure"})
     assert (run.conclusions["x (mac) / ok"], shown(world, hub)) == ("failure", RED)
+
+
+def test_legs_are_apart_though_the_calls_name_has_a_slash(world, hub):
+    jobs = {"test": {"if": "inputs.os != 'mac'"}, "ok": alls_green("test")}
+    file = one_line_plan(rules=[{"jobs": "ci / x / nightly / *", "allow_failure": True}])
+    opened(hub, file, jobs, "x / ${{ matrix.os }}").play({"x / nightly / test": "failure"})
+    assert (shown(world, hub), world.guard()["failed"]) == (RED, ["ci / x / mac / ok"])
 
 
 def test_a_summary_job_does_not_echo_another_leg(world, hub):

@@ -1,6 +1,8 @@
 """Which job of a workflow file a listed job is. GitHub does not say, so this goes by the name."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 import re2
 
@@ -66,6 +68,11 @@ def _may_begin_with(parts: Sequence[str], start: str) -> bool:
     return parts[0].startswith(start) or (len(parts) > 1 and start.startswith(parts[0]))
 
 
+class _Fit(NamedTuple):
+    length: int  # How much of the name the file has as written, and not as an expression.
+    places: frozenset[int]
+
+
 class Places:
     """Finds a name's places in the outline: more than one where jobs cannot be told apart."""
 
@@ -74,15 +81,12 @@ class Places:
         self._exact: dict[tuple[int | None, str], set[int]] = {}
         for at, job in enumerate(file.jobs):
             self._exact.setdefault((job.called_by, as_listed(job.name)), set()).add(at)
-        self._found: dict[tuple[int | None, str], frozenset[int]] = {}
+        self._found: dict[tuple[int | None, str], _Fit] = {}
         self._patterns: dict[int | None, dict[int, Pattern]] = {}
 
-    def of(self, name: str, call: int | None = None) -> frozenset[int]:
-        """The job with that very name, or else the one whose name has the most text that fits. If
-        that is a call, the rest of the name is looked for in the called file in the same way."""
-        if (key := (call, name)) not in self._found:
-            self._found[key] = frozenset(self._exact.get(key) or self._inside(name, call))
-        return self._found[key]
+    def of(self, name: str) -> frozenset[int]:
+        """The job with that very name, or else the one whose name has the most text that fits."""
+        return self._fit_in(None, name).places
 
     def written_name(self, at: int) -> str:
         """As a job is listed if it never began, such as `call / test (${{ matrix.os }})`."""
@@ -93,7 +97,9 @@ class Places:
         """Empty unless the name is certainly one called job's."""
         places = self.of(name)
         callers = sorted(self.calls.with_callers(places) - places) if len(places) == 1 else ()
-        return tuple(zip(callers, name.split(" / "), strict=False))
+        parts = iter(name.split(" / "))
+        sizes = ((at, self._jobs[at].name.count(" / ") + 1) for at in callers)
+        return tuple((at, " / ".join(islice(parts, size))) for at, size in sizes)
 
     def unlisted(self, names: Iterable[str]) -> set[int]:
         """The places that none of these names stands for."""
@@ -104,29 +110,37 @@ class Places:
         """Whether a matrix, a call or an expression could give this name to some job."""
         return any(each.fits(name) for each in self._patterns_in(None).values())
 
-    def _inside(self, name: str, call: int | None) -> set[int]:
-        """For `x / test`, the place of `test`. If the called file has no such job, that of `x`."""
-        best = self._best_fits(name, call)
-        read = [at for at in best if at in self.calls.jobs_of]
-        rests = ((at, rest) for at in read for rest in self._patterns[call][at].called_names(name))
-        called = {each for at, rest in rests for each in self.of(rest, at)}
-        return called | best.difference(read) if called else best
+    def _fit_in(self, call: int | None, name: str) -> _Fit:
+        """Among the jobs of the file that this call uses, or with None, of the run's own file."""
+        if (key := (call, name)) not in self._found:
+            exact = frozenset(self._exact.get(key, ()))
+            self._found[key] = _Fit(len(name), exact) if exact else self._best_fit(call, name)
+        return self._found[key]
 
-    def _best_fits(self, name: str, call: int | None) -> set[int]:
-        fits = {at: each for at, each in self._patterns_in(call).items() if each.fits(name)}
-        # `ci / unit tests` is a job of the call `ci`, and no leg of `${{ matrix.os }} tests`.
-        calls = {at for at, each in fits.items() if each.length and any(each.called_names(name))}
-        if calls:
-            fits = {at: e for at, e in fits.items() if at in calls or " / " in self._jobs[at].name}
+    def _best_fit(self, call: int | None, name: str) -> _Fit:
+        patterns = {at: each for at, each in self._patterns_in(call).items() if each.fits(name)}
+        fits = {at: self._fit_of(at, each, name) for at, each in patterns.items()}
         longest = max((each.length for each in fits.values()), default=0)
         best = {at for at, each in fits.items() if each.length == longest}
         # `test (linux)` may be a leg of a matrix named `test` just as well as one of a matrix named
-        # `test (${{ matrix.os }})`, so it gets both places. A generated matrix never shares a leg
-        # in this way, since that would hide its failure to expand.
-        words = {fits[at].words for at in best if not self._jobs[at].is_generated}
-        plain = (at for at in fits if "${{" not in self._jobs[at].name)
-        alike = (at for at in plain if fits[at].words in words and not self._jobs[at].is_generated)
-        return best.union(alike)
+        # `test (${{ matrix.os }})`, so it gets both places. But not if either is generated: that
+        # one would then seem to be listed, even when it had failed to expand.
+        static = {at for at in fits if not self._jobs[at].is_generated}
+        words = {patterns[at].words for at in best & static}
+        plain = (at for at in static if "${{" not in self._jobs[at].name)
+        alike = (at for at in plain if patterns[at].words in words)
+        # A call whose file was read, and has no such job, is not one of them.
+        best.update(at for at in alike if at not in self.calls.jobs_of or at not in fits[at].places)
+        return _Fit(longest, frozenset(each for at in best for each in fits[at].places))
+
+    def _fit_of(self, at: int, pattern: Pattern, name: str) -> _Fit:
+        """For `x / test`, the place of `test`. If the called file has no such job, that of `x`."""
+        rests = pattern.called_names(name) if at in self.calls.jobs_of else ()
+        called = [fit for rest in rests if (fit := self._fit_in(at, rest)).places]
+        if not called:
+            return _Fit(pattern.length, frozenset([at]))
+        length, places = max(called, key=lambda each: each.length)
+        return _Fit(pattern.length + len(" / ") + length, places)
 
     def _patterns_in(self, call: int | None) -> dict[int, Pattern]:
         """By place, for one file's jobs that may be listed under another name than their own."""

@@ -170,7 +170,7 @@ class JudgedRun:
             return False
         must_run = (frozenset([at]) for each in summary.outlines for at in each.must_run)
         jobs = (summary.in_its_leg(self.results_at(self.calls.with_called(at))) for at in must_run)
-        return any(legs and all(e.outcome is Outcome.SKIPPED for e in legs) for legs in jobs)
+        return any(job and all(e.outcome is Outcome.SKIPPED for e in job) for job in jobs)
 
     def _give_outcomes(self, wrong: Sequence[Result]) -> None:
         needed = cache(partial(_among, wrong))

@@ -27,6 +27,7 @@ _STATUS_FUNCTION = re.compile(r"\b(?:always|cancelled|failure|success) *+\(")
 # is open.
 _EVENT = re.compile(r"github\.event\.(?:action(?! *+== *+'closed')|label|changes)\b")
 _DRAFT = re.compile(r"github\.event\.pull_request\.draft\b")
+_EVENT_NAME = re.compile(r"github[._]event_name\b")
 _ACTOR = re.compile(r"github\.(?:actor|triggering_actor|event\.sender)")
 _CHECKOUT = re.compile(r"checkout|git (?:clone|fetch|pull)|gh repo clone")
 _HEAD = re.compile(r"head[._](?:sha|ref)|merge_commit_sha|refs/pull/|pull/\$|gh pr checkout")
@@ -54,6 +55,7 @@ class _Readers(Struct, frozen=True):
 
     event: set[int]
     draft: set[int]
+    event_name: set[int]
     head: set[int]
 
 
@@ -74,7 +76,7 @@ def outline(
         is_in_env = pattern.search(lowered(env))
         return {at for at, body in enumerate(bodies) if is_in_env or pattern.search(body)}
 
-    readers = _Readers(reading(_EVENT), reading(_DRAFT), reading(_HEAD))
+    readers = _Readers(*map(reading, (_EVENT, _DRAFT, _EVENT_NAME, _HEAD)))
     with_outputs = {at for at, job in enumerate(written) if job.outputs or job.uses}
     outlined = tuple(
         _outline_job(
@@ -139,6 +141,7 @@ def _outline_job(
     is_timed = not is_a_call and minutes.isdecimal() and len(minutes) < 8
     continues = job.continue_on_error
     knows_the_head = not readers.head.isdisjoint((at, *sources))
+    deciders = sources | {at} if is_a_call else sources  # A call's `with` can skip its jobs.
     return OutlinedJob(
         name=normal(job.name or id),
         needs=needs,
@@ -147,6 +150,7 @@ def _outline_job(
         follows_event=bool(_EVENT.search(condition) or readers.event & sources),
         follows_draft=bool(_DRAFT.search(condition) or readers.draft & sources),
         follows_actor=bool(_ACTOR.search(condition)),
+        follows_lane="github." in condition or bool(readers.event_name & deciders),
         is_summary=not is_a_call and is_summary(job.steps, job.env),
         continues_on_error=continues if isinstance(continues, bool) and not is_a_call else None,
         timeout_ms=int(minutes) * 60_000 if is_timed else None,

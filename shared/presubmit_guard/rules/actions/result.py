@@ -52,7 +52,8 @@ class Result(Struct, eq=False):
     @property
     def needs(self) -> frozenset[int]:
         """The places of the jobs that it is known to need, directly or through others. A called
-        summary job that has begun can see only those of its own file."""
+        summary job does not report on what its call needs, so once it has begun, that is left out.
+        """
         calls = self.owner.calls
         is_reporting = self.is_summary and self.began
         return (calls.needed_in_their_file if is_reporting else calls.needed_by)(self.places)

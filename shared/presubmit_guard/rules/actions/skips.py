@@ -38,28 +38,34 @@ def may_be_skipped_for_its_event(skip: Result, other: JudgedRun) -> bool:
 
 
 def may_be_skipped_for_its_lane(skip: Result) -> bool:
-    """Whether an `if` that may be the reason reads anything of the run, such as its event's name. A
-    path filter's does not, and nor does `failure()`."""
-    jobs = (job for each in _chain(skip) for job in each.outlines)
-    return not skip.places or any("github" in job.condition for job in jobs)
+    """Whether a `push` run might run this job where a `pull_request` run skips it."""
+    run = skip.owner
+    places = run.calls.with_callers(at for each in _chain(skip) for at in each.places)
+    return is_in_an_unread_call(skip) or any(run.file.jobs[at].follows_lane for at in places)
 
 
 def may_pass_over_a_cancellation(summary: Result) -> bool:
-    """Whether a job that this summary needs may have been skipped by a cancellation, which only the
-    end of the run would show. It was not if another job has carried on past the skip."""
+    """Whether a job that this summary needs may have been skipped because the run was cancelled.
+    Only the run's end would show that, but a cancelled run has nothing left to do. So we assume
+    that it was not cancelled if another job is unfinished, or ended after the skip."""
+    run = summary.owner
     skips = [e for e in summary.sums_up if e.outcome is Outcome.SKIPPED and not e.is_ruled_out]
-    if not skips or any(each.is_skipped_for_no_reason for each in skips):
-        return bool(skips)
-    skipped = max((each.listed.ended or 0 for each in skips if each.listed), default=0)
-    return not any(_has_carried_on(each, skipped) for each in summary.owner.results)
-
-
-def _has_carried_on(job: Result, past: int) -> bool:
-    """A job with `always()` would carry on in a cancelled run too, so it shows nothing."""
-    if not job.listed or any(each.has_status_function for each in job.outlines):
+    attempt = run.run.attempt(summary.attempt)
+    if not skips or (attempt and attempt.conclusion in (Status.SUCCEEDED, Status.FAILED)):
         return False
-    has_ended_by_itself = job.began and job.status is not Status.CANCELLED
-    return not job.status.is_final or (has_ended_by_itself and (job.listed.ended or 0) > past)
+    skipped = max(map(_end_of, skips))
+    others = (each for each in run.results if not (each is summary or _only_winds_up(each)))
+    has_gone_on = any(not e.status.is_final or (e.began and _end_of(e) > skipped) for e in others)
+    return not has_gone_on or any(each.is_skipped_for_no_reason for each in skips)
+
+
+def _only_winds_up(job: Result) -> bool:
+    """A summary job with `always()` runs even in a cancelled run."""
+    return all(each.is_summary and each.has_status_function for each in job.outlines)
+
+
+def _end_of(job: Result) -> int:
+    return (job.listed and job.listed.ended) or 0
 
 
 def may_depend_on_the_event(result: Result) -> bool:

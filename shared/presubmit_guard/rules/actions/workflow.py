@@ -121,9 +121,11 @@ def _skips_pay(skips: Sequence[Result], debt: Result, has_run_others: bool) -> b
     do those of the `pull_request` run that displaced its `push` copy.
     `has_run_others`: the run skipped only some of this matrix's or this call's jobs."""
     other, run = skips[0].owner, debt.owner
+    # A job that had begun was wanted, and a call can hide why it no longer is. A skip of its whole
+    # call does not, since the call's own `if` can be read.
     own = (each for each in skips if each.name == debt.name or not each.is_a_call)
     if debt.began and any(map(is_decided_in_a_call, own)):
-        return False  # It began once, and we cannot read why it was skipped this time.
+        return False
     if debt.is_a_call and has_run_others:
         # The call has run. Why it skipped a job cannot be told if its file was not read.
         skips = [each for each in skips if not is_in_an_unread_call(each)]

@@ -14,6 +14,7 @@ class OutlinedJob(Stored, frozen=True, array_like=True):
     follows_event: bool = True  # Whether it runs may depend on what started the run.
     follows_actor: bool = True  # Or on who did.
     follows_draft: bool = True  # Or on whether the pull request was a draft then.
+    follows_lane: bool = True  # Or on whether the run is for a push or for a pull request.
     is_summary: bool = False  # It only reports how the jobs that it needs went.
     continues_on_error: bool | None = None
     timeout_ms: int | None = None
