@@ -204,10 +204,18 @@ def test_a_push_takes_both_pull_requests_off_the_commit_at_once(world, hub, owne
 
 
 @IN_MEMORY
-@EITHER_PLAN
-def test_a_labels_run_that_skips_the_test_is_no_run_for_its_base(world, hub, file):
+@pytest.mark.parametrize(
+    ("file", "expected"),
+    [
+        (one_line_plan(), RED),
+        (plan("ci / test"), RED),
+        (one_line_plan(rules=[{"jobs": "ci / test", "allow_failure": True}]), GREEN),
+    ],
+    ids=["all", "named", "optional"],
+)
+def test_a_labels_run_that_skips_a_required_job_is_no_run_for_its_base(world, hub, file, expected):
     on = {"pull_request": {"types": ["opened", "synchronize", "labeled"]}}
-    hub.configure(file, ci=workflow("ci", {"test": {"if": "!github.event.label"}}, on))
+    hub.configure(file, ci=workflow("ci", {"lint": {}, "test": {"if": "!github.event.label"}}, on))
     hub.push("weak", quiet=True)
     into_main = hub.open_pull_request(quiet=True)
     world.tick(1)
@@ -215,19 +223,4 @@ def test_a_labels_run_that_skips_the_test_is_no_run_for_its_base(world, hub, fil
     into_main.label()
     into_main.run().play()
     world.tick(11)
-    assert shown(world, hub) == RED
-
-
-@IN_MEMORY
-def test_a_labels_run_that_skips_only_an_optional_job_is_a_run_for_its_base(world, hub):
-    on = {"pull_request": {"types": ["opened", "synchronize", "labeled"]}}
-    ci = workflow("ci", {"test": {}, "bench": {"if": "!github.event.label"}}, on)
-    hub.configure(one_line_plan(rules=[{"jobs": "ci / bench", "allow_failure": True}]), ci=ci)
-    hub.push("weak", quiet=True)
-    into_main = hub.open_pull_request(quiet=True)
-    world.tick(1)
-    hub.open_pull_request(base="weak").run().play()
-    into_main.label()
-    into_main.run().play()
-    world.tick(11)
-    assert shown(world, hub) == GREEN
+    assert shown(world, hub) == expected
