@@ -62,7 +62,7 @@ class Case:
             Problem(UNSTARTED, name)
             for name in self.plan.unskippable
             if not self._repository.is_summary(name)
-            if not self._may_be_met(name, self._truth.executions[self.sha, name])
+            if not self._may_be_met(name, self._turns_not_started_by_hand(name))
         )
         if self._has_failed_before_the_push():
             found.add(Problem(UNSTARTED, ONCE))
@@ -141,6 +141,10 @@ class Case:
 
     def earlier_heads(self):
         return self._proposals.earlier_heads[self.sha] if self.proposal.pull else []
+
+    def _turns_not_started_by_hand(self, name):
+        turns = self._truth.executions[self.sha, name]
+        return [each for each in turns if each.run.tree.event != "workflow_dispatch"]
 
     def _may_be_filtered_out(self, start):
         """GitHub does not say which files a path filter sees in an upper layer of a stack."""
