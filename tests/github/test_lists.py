@@ -67,17 +67,25 @@ def open_with_a_call(hub, file):
     return hub.open_pull_request().run()
 
 
-def test_a_list_that_lacks_a_called_job_does_not_seal_a_run_that_has_no_plan_yet(world, hub):
-    with hub.webhooks.lost():
-        run = open_with_a_call(hub, plan("ci / x / test"))
-        run.finish("x / build")
-        early = {id: job for id, job in hub.site.records.jobs.items() if "build" in job["name"]}
-        run.play_jobs()
-    hub.api.snapshot = replace(hub.site.records, jobs=early)
+def jobs_named_build(hub):
+    return {id: job for id, job in hub.site.records.jobs.items() if "build" in job["name"]}
+
+
+def end_while_the_api_lists_only(jobs, world, hub, run):
+    hub.api.snapshot = replace(hub.site.records, jobs=jobs)
     run.end()
     hub.api.thaw()
     for _ in range(5):
         world.tick(2)
+
+
+def test_a_list_that_lacks_a_called_job_does_not_seal_a_run_that_has_no_plan_yet(world, hub):
+    with hub.webhooks.lost():
+        run = open_with_a_call(hub, plan("ci / x / test"))
+        run.finish("x / build")
+        early = jobs_named_build(hub)
+        run.play_jobs()
+    end_while_the_api_lists_only(early, world, hub, run)
     assert shown(world, hub) == GREEN, world.guard()["reason"]
 
 
@@ -86,12 +94,8 @@ def test_a_list_that_lacks_a_called_job_does_not_hide_that_it_is_owed(world, hub
     run = open_with_a_call(hub, one_line_plan(rules=optional))
     with hub.webhooks.lost():
         run.play_jobs({"x / build": "failure"})
-    early = {id: job for id, job in hub.site.records.jobs.items() if "build" in job["name"]}
-    hub.api.snapshot = replace(hub.site.records, jobs=early)
-    run.end()
-    hub.api.thaw()
-    for _ in range(5):
-        world.tick(2)
+    early = jobs_named_build(hub)
+    end_while_the_api_lists_only(early, world, hub, run)
     assert shown(world, hub) == RED
     assert "success" not in hub.ever_shown()
 

@@ -63,12 +63,12 @@ def outline_in_full(path: str, read: Callable[[str], WorkflowFile | None]) -> Ou
     jobs, concurrency, calls = list(file.outline.jobs), file.concurrency, list(file.calls.items())
     most_jobs = len(jobs) + limits.JOBS_IN_WORKFLOW
     room = limits.OUTLINE_BYTES - len(msgpack.encode(file.outline))
-    with_a_test = []
+    calls_that_fetch_the_head = []
     for at, uses in calls:  # Each file that is read adds its own calls to the end.
         inner = read(own) if (own := own_path(uses)) else None
         called = inner.outline if inner else UNKNOWN_FILE
         if any(job.may_fetch_the_head for job in called.jobs):
-            with_a_test.append(at)
+            calls_that_fetch_the_head.append(at)
         has_room = len(jobs) + len(called.jobs) <= most_jobs
         added = as_called(called.jobs, jobs, at) if has_room else []
         if inner and added and (room := room - len(msgpack.encode(added))) >= 0:
@@ -77,7 +77,7 @@ def outline_in_full(path: str, read: Callable[[str], WorkflowFile | None]) -> Ou
             concurrency = max(concurrency, inner.concurrency)
         else:
             concurrency = max(concurrency, called.concurrency)
-    for at in Calls(Outline(tuple(jobs))).with_callers(with_a_test):
+    for at in Calls(Outline(tuple(jobs))).with_callers(calls_that_fetch_the_head):
         jobs[at] = replace(jobs[at], may_fetch_the_head=True)
     return replace(file.outline, jobs=tuple(jobs), concurrency=concurrency)
 

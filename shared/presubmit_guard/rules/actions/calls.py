@@ -66,7 +66,7 @@ class Calls:
         return self.with_callers(places) | self.with_called(places)
 
     def needed_in_their_file(self, places: Iterable[int]) -> frozenset[int]:
-        """To need a call is to need its jobs."""
+        """What their `needs` name. `needs: x` on a call `x` takes in `x / build` and `x / test`."""
         return self.with_called({each for at in places for each in self._jobs[at].needs or ()})
 
     def needed_by(self, places: frozenset[int]) -> frozenset[int]:

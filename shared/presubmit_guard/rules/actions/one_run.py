@@ -54,7 +54,7 @@ class JudgedRun:
         for each in self.results:
             self.by_name.setdefault(each.name, []).append(each)
         self.may_be_of_a_draft = draft.may_have_been_seen_by(
-            run, others, file, context, self._skipped, self.unlisted
+            run, others, file, context, self._skipped(), self.unlisted
         )
         # Only a workflow that runs again once the pull request is ready would test less before.
         self.may_test_less = (
@@ -113,7 +113,6 @@ class JudgedRun:
                 found.setdefault(at, []).append(index)
         return found
 
-    @cached_property
     def _skipped(self) -> frozenset[int]:
         """The places of the jobs that were skipped whole, with nothing wrong before them."""
         skips = (each for each in self.results if each.outcome is Outcome.SKIPPED)
@@ -168,8 +167,8 @@ class JudgedRun:
         and is not in alls-green's `allowed-skips`. Excusing another job then changes nothing."""
         if not summary.status.is_failure or self.displaced_by:
             return False
-        must_run = (frozenset([at]) for each in summary.outlines for at in each.must_run)
-        jobs = (summary.in_its_leg(self.results_at(self.calls.with_called(at))) for at in must_run)
+        must_run = (self.calls.with_called([at]) for e in summary.outlines for at in e.must_run)
+        jobs = (summary.in_its_leg(self.results_at(places)) for places in must_run)
         return any(job and all(e.outcome is Outcome.SKIPPED for e in job) for job in jobs)
 
     def _give_outcomes(self, wrong: Sequence[Result]) -> None:

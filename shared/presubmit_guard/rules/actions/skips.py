@@ -12,7 +12,6 @@ from presubmit_guard.rules.actions.result import Result
 from presubmit_guard.rules.actions.triggers import PULL_REQUEST, TARGET
 from presubmit_guard.rules.model.outline import OutlinedJob
 from presubmit_guard.rules.model.standing import Outcome
-from presubmit_guard.rules.model.status import Status
 
 _ORDINARY_STARTS: list[Context] = [
     {
@@ -42,30 +41,6 @@ def may_be_skipped_for_its_lane(skip: Result) -> bool:
     run = skip.owner
     places = run.calls.with_callers(at for each in _chain(skip) for at in each.places)
     return is_in_an_unread_call(skip) or any(run.file.jobs[at].follows_lane for at in places)
-
-
-def may_pass_over_a_cancellation(summary: Result) -> bool:
-    """Whether a job that this summary needs may have been skipped because the run was cancelled.
-    Only the run's end would show that, but a cancelled run has nothing left to do. So we assume
-    that it was not cancelled if another job is unfinished, or ended after the skip."""
-    run = summary.owner
-    skips = [e for e in summary.sums_up if e.outcome is Outcome.SKIPPED and not e.is_ruled_out]
-    attempt = run.run.attempt(summary.attempt)
-    if not skips or (attempt and attempt.conclusion in (Status.SUCCEEDED, Status.FAILED)):
-        return False
-    skipped = max(map(_end_of, skips))
-    others = (each for each in run.results if not (each is summary or _only_winds_up(each)))
-    has_gone_on = any(not e.status.is_final or (e.began and _end_of(e) > skipped) for e in others)
-    return not has_gone_on or any(each.is_skipped_for_no_reason for each in skips)
-
-
-def _only_winds_up(job: Result) -> bool:
-    """A summary job with `always()` runs even in a cancelled run."""
-    return all(each.is_summary and each.has_status_function for each in job.outlines)
-
-
-def _end_of(job: Result) -> int:
-    return (job.listed and job.listed.ended) or 0
 
 
 def may_depend_on_the_event(result: Result) -> bool:

@@ -6,13 +6,11 @@ from itertools import chain
 
 from msgspec.structs import replace
 
+from presubmit_guard.rules.actions.cancelled_skips import may_pass_over_a_cancellation
 from presubmit_guard.rules.actions.one_run import JudgedRun
 from presubmit_guard.rules.actions.result import WHOLE_RUN, Date, Result
 from presubmit_guard.rules.actions.scope import Scope
-from presubmit_guard.rules.actions.skips import (
-    may_depend_on_the_event,
-    may_pass_over_a_cancellation,
-)
+from presubmit_guard.rules.actions.skips import may_depend_on_the_event
 from presubmit_guard.rules.actions.tries import failures_among, failures_since_a_pass, retries_spent
 from presubmit_guard.rules.actions.workflow import Workflow, is_open, results_for
 from presubmit_guard.rules.model.job import ACTIONS, Lane, key_of

@@ -121,8 +121,8 @@ def _skips_pay(skips: Sequence[Result], debt: Result, has_run_others: bool) -> b
     do those of the `pull_request` run that displaced its `push` copy.
     `has_run_others`: the run skipped only some of this matrix's or this call's jobs."""
     other, run = skips[0].owner, debt.owner
-    # A job that had begun was wanted, and a call can hide why it no longer is. A skip of its whole
-    # call does not, since the call's own `if` can be read.
+    # Say `x / test` had begun, and the other run skips it. The reason may be in the call's inputs,
+    # which we cannot read, so that does not pay. A skip of all of `x` may, by the `if` of `x`.
     own = (each for each in skips if each.name == debt.name or not each.is_a_call)
     if debt.began and any(map(is_decided_in_a_call, own)):
         return False
