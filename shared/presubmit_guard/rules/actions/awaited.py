@@ -1,4 +1,5 @@
-"""Which workflows a commit waits for before any run of theirs has been heard of."""
+"""Which workflows a commit still waits for: those that have not started, and those whose runs will
+not do, because they await approval or were for a draft or another base."""
 
 from collections.abc import Collection, Sequence
 from functools import partial

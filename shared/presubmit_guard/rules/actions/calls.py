@@ -43,7 +43,8 @@ class Calls:
 
     def __init__(self, file: Outline) -> None:
         self._jobs = file.jobs
-        # The places of each called file's jobs, by its call's. Those of the run's own, by None.
+        # Maps a call's place to the places of the jobs in the file that it calls. The key None has
+        # the jobs of the run's own file.
         self.jobs_of: defaultdict[int | None, list[int]] = defaultdict(list)
         for at, job in enumerate(file.jobs):
             self.jobs_of[job.called_by].append(at)

@@ -10,8 +10,11 @@ from presubmit_guard.rules.model.status import Status
 
 
 def may_pass_over_a_cancellation(summary: Result) -> bool:
-    """Whether a job that this summary needs may have been skipped because the run was cancelled. We
-    assume that it was not if another job is still unfinished, or ended after the skip."""
+    """Whether a job that this summary needs may have been skipped because the run was cancelled.
+
+    We assume not if another job is unfinished, or ended after the skip. But a skipped job that has
+    no `if`, and whose `needs` all passed, is always suspect.
+    """
     run = summary.owner
     skips = [e for e in summary.sums_up if e.outcome is Outcome.SKIPPED and not e.is_ruled_out]
     attempt = run.run.attempt(summary.attempt)

@@ -15,7 +15,7 @@ from presubmit_guard.rules.actions.skips import (
     skipped_for_the_event,
 )
 from presubmit_guard.rules.actions.standings import Standings
-from presubmit_guard.rules.actions.triggers import PULL_REQUEST, TARGET
+from presubmit_guard.rules.actions.triggers import OF_PULL_REQUEST, PULL_REQUEST, TARGET
 from presubmit_guard.rules.actions.workflow import Workflow, results_for
 from presubmit_guard.rules.model.guard import PresubmitGuard
 from presubmit_guard.rules.model.job import ACTIONS, Lane
@@ -79,8 +79,11 @@ class FileOnCommit:
             for_earlier_bases=[run for run in approved if scope.is_for_an_earlier_base(run)],
             lacks_a_run_for_a_base=scope.lacks_a_run_for_a_base(self.path, full_runs, unapproved),
         )
-        # These do not count, but show which jobs a push would run: the runs for the old base, until
-        # a push or a reopening has started an approved one, and older runs that await approval.
+        # `_earlier` has runs that do not count, but tell us that a push would have run a job which
+        # a label's run skipped. There are two kinds:
+        # - Runs for the old base, until a push or a reopening has started a run that counts.
+        # - Runs that await approval, and are older than the first run that counts. They list no
+        #   jobs, so we assume that they would skip none.
         fresh = scope.heads_started_afresh - {run.branch for run in unapproved}
         has_a_fresh_run = any(each.run.branch in fresh for each in self.runs)
         before = () if has_a_fresh_run else self.started.for_earlier_bases
@@ -139,8 +142,9 @@ class FileOnCommit:
         return [needed] if is_outdated and any(map(is_a_test, self.runs)) else []
 
     def _await_run_since_ready(self) -> list[Standing]:
-        """If being marked ready starts this workflow, that run is awaited. With two bases, the pull
-        request that was marked ready may not be the one that starts it."""
+        """If `ready_for_review` starts this workflow and it has run only for the draft, wait for a
+        new run. Not with two bases: the pull request that was marked ready may not start this
+        workflow."""
         current = (each for each in self.runs if not self._is_from_before_a_retarget(each))
         runs = [each for each in current if each.event in each.likely_file.events_on_ready]
         has_run = not all(each.may_test_less for each in runs)
@@ -173,7 +177,7 @@ class FileOnCommit:
         """Whether a pull request's run owes this job, and the debt either stands or was paid by a
         run that really ran it. No new run is needed then: a re-run will test it, or it is tested.
         """
-        runs = (run for run in self.runs if run.event in (PULL_REQUEST, TARGET))
+        runs = (run for run in self.runs if run.event in OF_PULL_REQUEST)
         own = (each for run in runs for each in run.results_like(job))
         for debt in (each for each in own if each.outcome is Outcome.OWED):
             payers = self._workflow.runs_that_could_make_up(debt)

@@ -122,14 +122,15 @@ class Places:
         fits = {at: self._fit_of(at, each, name) for at, each in patterns.items()}
         longest = max((each.length for each in fits.values()), default=0)
         best = {at for at, each in fits.items() if each.length == longest}
-        # `test (linux)` may be a leg of a matrix named `test` just as well as one of a matrix named
-        # `test (${{ matrix.os }})`, so it gets both places. But not if either is generated: that
-        # one would then seem to be listed, even when it had failed to expand.
+        # Say the file has a matrix named `test` and another named `test (${{ matrix.os }})`. The
+        # name `test (linux)` fits both, so it gets both places. We do not do this if either matrix
+        # comes from `fromJSON`: if it failed to expand, the other's legs would hide that it is
+        # missing.
         static = {at for at in fits if not self._jobs[at].is_generated}
         words = {patterns[at].words for at in best & static}
         plain = (at for at in static if "${{" not in self._jobs[at].name)
         alike = (at for at in plain if patterns[at].words in words)
-        # A call whose file was read, and has no such job, is not one of them.
+        # Do not add a call whose file we have read, if that file has no job of this name.
         best.update(at for at in alike if at not in self.calls.jobs_of or at not in fits[at].places)
         return _Fit(longest, frozenset(each for at in best for each in fits[at].places))
 

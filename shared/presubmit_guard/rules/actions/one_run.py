@@ -10,13 +10,13 @@ from presubmit_guard.rules.actions.expressions import Context
 from presubmit_guard.rules.actions.names import Places
 from presubmit_guard.rules.actions.outline import cannot_run
 from presubmit_guard.rules.actions.result import WHOLE_RUN, Result
+from presubmit_guard.rules.actions.triggers import COPIES
 from presubmit_guard.rules.model.note import Why
 from presubmit_guard.rules.model.outline import Concurrency, Outline, OutlinedJob
 from presubmit_guard.rules.model.run import Phase, Run, RunAttempt, RunExecution, RunJob
 from presubmit_guard.rules.model.standing import Outcome
 from presubmit_guard.rules.model.status import Status
 
-_COPIES = {"push", "pull_request"}  # The two runs that one push to a pull request can start.
 _DISPLACING_MS = 5 * 60_000
 _SHORTEST_TIMEOUT_MS = 60_000
 _TIMEOUT_SLACK_MS = 5000  # GitHub's timer starts a moment before the job's `started_at`.
@@ -123,7 +123,7 @@ class JudgedRun:
     def _is_displaced_by(self, other: Run) -> bool:
         """Whether a concurrency group cancelled this run in favour of the other."""
         are_apart = self.file.concurrency is Concurrency.APART
-        if not self.file.may_displace or (are_apart and {self.event, other.event} == _COPIES):
+        if not self.file.may_displace or (are_apart and {self.event, other.event} == COPIES):
             return False
         if self.conclusion not in (Status.CANCELLED, Status.FAILED):
             return False
@@ -244,9 +244,11 @@ class JudgedRun:
         ]
 
     def _may_be_newer(self, job: OutlinedJob) -> bool:
-        """Whether the base gained this job after the run, which then does not owe it. That shows if
-        the head's file lacks it too, and the run would have listed it: the run was not cancelled,
-        and the job is no matrix or call."""
+        """Whether the base may have added this job after the run began. Then it is not owed.
+
+        We assume so if neither the run nor the head's own file has the job. That proves nothing for
+        a cancelled run, a matrix or a call, where GitHub may leave out a job that was in the file.
+        """
         if self.conclusion is Status.CANCELLED or job.is_matrix or job.calls_a_workflow:
             return False
         own = self.run.outline.jobs
@@ -276,8 +278,9 @@ class JudgedRun:
     def _failed_legs_among(
         self, wrong: Sequence[Result], places: frozenset[int], had_begun: bool
     ) -> list[Result]:
-        """Those that may have set off fail-fast. A leg that no runner takes does so too. It is
-        listed as cancelled, but its run has failed."""
+        """The legs that may have set off fail-fast and cancelled this job: those that failed or
+        timed out. If none did, but this job had begun and the run failed, it is the legs that no
+        runner took. GitHub lists those as cancelled."""
         matrix = self.calls.failing_fast_with(places)
         legs = [each for each in wrong if each.places & matrix]
         failed = [each for each in legs if each.has_failed_by_itself]
@@ -292,8 +295,11 @@ def _among(results: Sequence[Result], places: frozenset[int] | None) -> list[Res
 
 
 def _cancelled_at(stopped: Sequence[Result], attempt: RunAttempt) -> int:
-    """When this attempt's first running job was stopped, or else its last queued one: another may
-    have given up waiting for a runner long before."""
+    """When the attempt was cancelled, judging by its cancelled jobs that did not time out.
+
+    Take the earliest end of those that had begun. If none had, take the latest end: a queued job
+    may have been cancelled long before, because no runner took it.
+    """
     own = (each for each in stopped if each.attempt == attempt.number and not each.has_timed_out)
     ends = {each: each.listed.ended for each in own if each.listed and each.listed.ended}
     last = max(ends.values(), default=attempt.updated)
@@ -301,8 +307,12 @@ def _cancelled_at(stopped: Sequence[Result], attempt: RunAttempt) -> int:
 
 
 def _echoed_by(summary: Result) -> list[Result]:
-    """What a summary job stands for: the jobs it needs that failed or are owed. If it passed it
-    has forgiven the failures, but it cannot vouch for a job that never finished."""
+    """The jobs that this summary job echoes.
+
+    If it is already an echo: its blockers, and the owed jobs that it needs which were skipped. If
+    it passed: the jobs that it needs which are owed, timed out or were cancelled. A summary job can
+    forgive a failure, but not a job that never finished.
+    """
     wrong = [each for each in summary.sums_up if each.outcome >= Outcome.OWED]
     if summary.outcome is Outcome.ECHO:
         return [*summary.blockers, *(each for each in wrong if each.status is Status.SKIPPED)]

@@ -21,7 +21,8 @@ WHOLE_RUN = ""
 
 
 class Date(NamedTuple):
-    """Which of two results is the later. A draft's run comes first, whenever it is repeated."""
+    """A sort key for results, oldest first. A draft's run that may test less sorts before all
+    others, even if it was re-run after them."""
 
     tests_in_full: bool = False  # False for a draft's run that `may_test_less`.
     started: int = 0  # Of the attempt that gave the result.
@@ -51,8 +52,11 @@ class Result(Struct, eq=False):
 
     @property
     def needs(self) -> frozenset[int]:
-        """The places of the jobs that it is known to need, directly or through others. A called
-        summary job does not report on what its call needs, so once it has begun, that is left out.
+        """The places of the jobs that it is known to need, directly or through others.
+
+        A job in a reusable workflow also needs its call, and whatever the call needs. Those are
+        left out for a summary job that has begun, since it reports only on the jobs of its own
+        file.
         """
         calls = self.owner.calls
         is_reporting = self.is_summary and self.began
@@ -85,7 +89,8 @@ class Result(Struct, eq=False):
 
     @property
     def began(self) -> bool:
-        """A runner took it."""
+        """False for a job that was skipped, or was cancelled before a runner took it. True for one
+        that is still queued, since GitHub gives that a start time too."""
         return bool(self.listed and self.listed.started) and self.status is not Status.SKIPPED
 
     @property

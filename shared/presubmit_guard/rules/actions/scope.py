@@ -44,8 +44,9 @@ class Scope:
         self._heads = {each.head for each in proposals if each.live}
         self._periods = _periods(proposals, self._pulls)
         self._since = min((each.since for each in self._periods if each.is_current), default=0)
-        # Not those that were retargeted, and not pushed to or reopened since. Only an event such
-        # as a label has started their runs, which may have skipped the tests for that reason.
+        # The head branches whose pull request was opened, reopened or pushed to since its base was
+        # set. A retarget alone starts no workflow. So on any other branch, a run for the new base
+        # came from an event such as a label, and may have skipped the tests for that reason.
         self.heads_started_afresh = {p.head for p in self._pulls if p.pushed_at >= self._since}
         self.is_a_draft = any(each.draft for each in self._pulls)
         self.draft = max(map(_as_a_draft, self._pulls), default=NEVER_A_DRAFT)
@@ -58,7 +59,9 @@ class Scope:
         return self.is_for_the_merge(run) and not self.is_for_an_earlier_base(run)
 
     def is_awaited(self, unapproved: Run) -> bool:
-        """Nobody need approve the run of a stranger's pull request that has been closed."""
+        """Whether to wait for this run's approval. It must count, and be from the branch of a
+        current pull request. So a fork's closed pull request for the same commit holds up
+        nothing."""
         heads = {each.head for each in self._pulls}
         return self.counts(unapproved) and (unapproved.branch in heads or not heads)
 

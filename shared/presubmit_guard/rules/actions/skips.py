@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from presubmit_guard.rules.actions.expressions import Context, evaluate
 from presubmit_guard.rules.actions.one_run import JudgedRun
 from presubmit_guard.rules.actions.result import Result
-from presubmit_guard.rules.actions.triggers import PULL_REQUEST, TARGET
+from presubmit_guard.rules.actions.triggers import OF_PULL_REQUEST, TARGET
 from presubmit_guard.rules.model.outline import OutlinedJob
 from presubmit_guard.rules.model.standing import Outcome
 
@@ -80,9 +80,12 @@ def has_skipped_everything(run: JudgedRun) -> bool:
 
 
 def skipped_as_a_draft(runs: Sequence[JudgedRun]) -> set[str]:
-    """The skipped jobs that depend on `pull_request.draft`, and have run in no lane. There are none
-    in a lane that has a run from after the pull request was ready, and a bot's do not matter."""
-    lanes = {PULL_REQUEST, TARGET} - {run.event for run in runs if not run.may_be_of_a_draft}
+    """The jobs that were skipped, may depend on `pull_request.draft`, and ran in no lane.
+
+    A lane is ignored once it has a run that is not a draft's. So is a `pull_request_target` job
+    that does not check out the pull request, such as a labeler.
+    """
+    lanes = {*OF_PULL_REQUEST} - {run.event for run in runs if not run.may_be_of_a_draft}
     return {
         skip.name
         for skip in _skips([run for run in runs if run.event in lanes])
@@ -99,10 +102,10 @@ def skipped_for_the_event(runs: Sequence[JudgedRun], earlier: Sequence[JudgedRun
       and the only run was a label's.
     - The skip may depend on what started the run, and one of the `earlier` runs did not skip it.
     """
-    own = [run for run in runs if run.event in (PULL_REQUEST, TARGET)]
+    own = [run for run in runs if run.event in OF_PULL_REQUEST]
 
     def is_wanted(skip: Result) -> bool:
-        # The first of them is the one that a push started.
+        # We take `earlier[0]` for the push's run, to compare who started the two runs.
         before = earlier if earlier and may_be_skipped_for_its_event(skip, earlier[0]) else ()
         return any(_outcomes(run, skip) != {Outcome.SKIPPED} for run in before) or any(
             _a_push_would_run(each) and _none_ran(own, each) for each in _chain(skip)

@@ -129,8 +129,9 @@ class Standings:
     def _unresolved(self, results: Sequence[Result]) -> list[Standing]:
         """The failures that are not cleared, and the owed results that are not paid.
 
-        Each lane gives only its latest of each, since re-running that mends the earlier ones. That
-        is not so with two bases, or for a job that the latest run may skip. Each run gives its own.
+        Usually a lane gives only its latest failure and its latest owed result, since a pass in
+        that run also resolves the earlier ones. Every run gives its own if the commit has had two
+        bases, or if the owed job may be skipped because of a run's event or actor.
         """
         latest = {}
         wrong = (each for each in results if each.outcome >= Outcome.OWED)
@@ -180,7 +181,8 @@ class Standings:
             for own in self._unresolved([cause]):
                 status = own.status if summary.status.always_passes else summary.status
                 echo = replace(own, echoes=rule.name, status=status, note=Note(Why.ECHO, rule.name))
-                if cause.attempt == summary.attempt:  # Not one that a partial re-run left out.
+                # The summary's tries count for the cause only if both come from the same attempt.
+                if cause.attempt == summary.attempt:
                     echo = replace(echo, tries=max(own.tries, self._tries(summary)))
                 if rule.allow_failure:
                     yield replace(echo, outcome=Outcome.PASSED, status=Status.NEUTRAL)
@@ -267,7 +269,8 @@ def _lane(run: Run) -> Lane:
 
 
 def _recency(result: Result) -> tuple[bool, int, Date, bool]:
-    """A failure goes by its end, so that an excuse from before it is not taken to cover it."""
+    """A sort key, newest last. Failures are ordered by when they ended, not by when their runs
+    began. Only the last is kept, so an excuse for an earlier one cannot hide a newer one."""
     twins = result.owner.by_name[result.name] if result.outcome is Outcome.FAILED else ()
     ended = max((each.listed.ended or 0 for each in twins if each.listed), default=0)
     return result.date.tests_in_full, ended, result.date, result.status.is_failure

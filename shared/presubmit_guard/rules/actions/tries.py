@@ -13,8 +13,11 @@ from presubmit_guard.rules.model.status import Status
 
 
 def retries_spent(run: JudgedRun, result: Result) -> int:
-    """The run's earlier attempts that went wrong for this job. Once the job has had its turn, those
-    in which another job kept it from running are given back."""
+    """How many of the run's earlier attempts count against this job's `max_attempts`.
+
+    Each attempt in which the job went wrong counts. One in which another job kept it from running
+    counts only while the job is still owed.
+    """
     before = result.attempt if run is result.owner else run.run.latest.number
     spent = attempts_gone_wrong(run.run, run.jobs.get(result.name), before)
     for earlier in run.earlier_attempts if spent and result.outcome is not Outcome.OWED else ():

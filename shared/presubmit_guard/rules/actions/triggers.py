@@ -15,6 +15,8 @@ from presubmit_guard.rules.patterns import Names, github_filter
 
 PULL_REQUEST = "pull_request"
 TARGET = "pull_request_target"
+OF_PULL_REQUEST = (PULL_REQUEST, TARGET)
+COPIES = {"push", PULL_REQUEST}  # One push to a pull request can start a workflow on both.
 _NEW_HEAD = ("opened", "synchronize")  # Each commit becomes a pull request's head by one of these.
 READY = "ready_for_review"
 
@@ -70,8 +72,7 @@ def forecast(merged: Triggers, own: Triggers, change: Change) -> Forecast:
     """`merged` is from the base's file with the change applied, and `own` from the head's file."""
     if change.event == MERGE_GROUP:
         return _of_merge_group(merged.get(MERGE_GROUP), change)
-    events = PULL_REQUEST, TARGET
-    found = [_of_pull_request(event, merged[event], change) for event in events if event in merged]
+    found = [_of_pull_request(e, merged[e], change) for e in OF_PULL_REQUEST if e in merged]
     if "push" in own:
         found.append(_of_push(own["push"], change))
     if not found:
@@ -85,7 +86,7 @@ def forecast(merged: Triggers, own: Triggers, change: Change) -> Forecast:
 def started_only_by(on: Triggers, change: Change) -> tuple[str, tuple[str, ...]] | None:
     """For a workflow whose filters match but that lacks `synchronize`: its event and the types that
     do start it, such as `("pull_request", ("labeled",))`. Otherwise None."""
-    for event in (each for each in (PULL_REQUEST, TARGET) if each in on):
+    for event in (each for each in OF_PULL_REQUEST if each in on):
         trigger = on[event]
         types = tuple(each for each in trigger.types or () if each not in ("opened", "closed"))
         matches = trigger.takes_branch(change.base) and _by_paths(trigger, change)[0]

@@ -117,9 +117,14 @@ def pays(other: JudgedRun, debt: Result) -> bool:
 
 
 def _skips_pay(skips: Sequence[Result], debt: Result, has_run_others: bool) -> bool:
-    """A newer run's skips pay, unless they may be due to what started that run, such as a label. So
-    do those of the `pull_request` run that displaced its `push` copy.
-    `has_run_others`: the run skipped only some of this matrix's or this call's jobs."""
+    """Whether skipping the job pays for it.
+
+    It never does if the skip may be due to what started the run, such as a label. Otherwise a newer
+    run of the lane pays. A `pull_request` run also pays for a displaced `push` run, unless the skip
+    may depend on which of the two events it is.
+
+    `has_run_others`: the run skipped only some of this matrix's or this call's jobs.
+    """
     other, run = skips[0].owner, debt.owner
     # Say `x / test` had begun, and the other run skips it. The reason may be in the call's inputs,
     # which we cannot read, so that does not pay. A skip of all of `x` may, by the `if` of `x`.
@@ -138,7 +143,8 @@ def _skips_pay(skips: Sequence[Result], debt: Result, has_run_others: bool) -> b
 
 
 def _is_newer_in_lane(one: JudgedRun, other: JudgedRun) -> bool:
-    """Of two runs that begin in one second, either may displace the other, and is then newer."""
+    """Whether `one` is a newer run of the same lane, which usually means a higher id. Of two runs
+    created in the same second, the one that displaced the other also counts as newer."""
     has_displaced = one.run.id in other.displaced_by and one.run.created >= other.run.created
     return one.event == other.event and (one.run.id > other.run.id or has_displaced)
 

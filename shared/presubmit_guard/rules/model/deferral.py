@@ -8,8 +8,10 @@ class Deferral(Stored, frozen=True, array_like=True):
     """A stage cannot settle while any one of its jobs is awaited. So the guard watches one such job
     in each stage, and the passes of the others can wait."""
 
-    attempts: tuple[tuple[int, int], ...] = ()  # Whose passes can: a run's id and a number.
-    watched: tuple[tuple[int, str], ...] = ()  # A run's id, and the job's name in it.
+    # The attempts whose passing jobs need not wake the guard, as (run id, attempt number).
+    attempts: tuple[tuple[int, int], ...] = ()
+    # The jobs that must wake it even so, as (run id, the job's name in that run).
+    watched: tuple[tuple[int, str], ...] = ()
 
     def covers(self, told: RunJob) -> bool:
         return told.key not in self.watched and all(

@@ -84,8 +84,9 @@ class Following(Stored, frozen=True, kw_only=True):
 
     @property
     def logs_due(self) -> int | None:
-        """When to ask again for the logs that have not come. While a verdict may be waiting for
-        one, that is often. After that, each pause doubles the wait."""
+        """When to ask again for the logs that have not come: every 30 seconds for the first four
+        minutes, while a verdict may be waiting. Then after 4 minutes, 8, 16 and so on, until three
+        hours have passed."""
         waited_ms = self.logs_asked - max((each.since for each in self.wanted_logs), default=0)
         if not self.wanted_logs or waited_ms > _LOG_PAUSES_MS[1]:
             return None
@@ -122,7 +123,9 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
     failed_outside: tuple[str, ...] = ()  # Up to 20 failures that the plan does not count.
     causes: tuple[Cause, ...] = ()
     explained: tuple[Explained, ...] = ()  # The first failures that have a reason.
-    mends: int = 0  # Rises when a job stops failing or being overridden: the check may name it.
+    # Rises when a job stops failing or being overridden. The check may still list that job, so it
+    # must be written again.
+    mends: int = 0
 
     retried: tuple[int, ...] = ()  # A fingerprint of each retry that the budget has paid for.
     # A merge group's overrides, from its pull request. Here `covers` holds fingerprints of job
@@ -255,7 +258,7 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
         return sum(map(self._required_states().count, FAILURES))
 
     def _required_states(self) -> list[JobState]:
-        return [job.state for rule, job in self.each_job() if not rule.allow_failure]
+        return [job.state for _, job in self.required_jobs()]
 
     @property
     def check_run_id(self) -> int:
@@ -289,8 +292,9 @@ class PresubmitGuard(Stored, frozen=True, kw_only=True):
 
     @property
     def logs_read(self) -> list[Explained]:
-        """They come after their failures, so the check is written again for each: it shows the
-        first few, and its hints go by all. Reports' summaries count once no job is awaited."""
+        """The failures that have an excerpt. When this list changes, the check is written again,
+        because a log is read only after its failure was shown. While jobs are still awaited, the
+        list has only Actions logs, and not the `summary` text of other systems' reports."""
         found = [each for each in self.explained if each.reason.excerpt]
         return [e for e in found if e.is_from_actions] if found and self.remaining_jobs else found
 

@@ -189,7 +189,8 @@ def check_plan(plan: Plan) -> Plan:
         raise BadInput("stages", f"{len(names)} jobs, and the limit is {limits.PLANNED_JOBS}")
     if len(plan.stages) > limits.STAGES:
         raise BadInput("stages", f"{len(plan.stages)} stages, and the limit is {limits.STAGES}")
-    # Each named job has a copy of its patterns, in the room that is kept for names.
+    # `retry_matching` is stored again with each named job, so the patterns count towards the same
+    # size limit as the jobs' names.
     options = (*plan.options, *(o for each in plan.discoveries for o in each.options))
     patterns = [pattern for rule in plan.rules() for pattern in rule.retry_matching]
     patterns += (pattern for each in options for pattern in each.retry_matching or ())

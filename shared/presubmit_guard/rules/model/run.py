@@ -152,7 +152,8 @@ class RunJob(Stored, frozen=True, array_like=True, tag="run job"):
         return self.run_id, self.name
 
     def brief(self) -> "RunJob":
-        """Only the last that went wrong keep the link to their log, and their step's name."""
+        """A smaller copy. An execution keeps its URL and its failed step's name only if it went
+        wrong and is among the last 256."""
         shown = {each.id for each in self.executions[-_LARGEST_MATRIX:] if each.status.went_wrong}
 
         def in_brief(each: RunExecution) -> RunExecution:
@@ -195,8 +196,11 @@ def job_name(workflow: str, job: str) -> str:
 
 
 def readings(name: str) -> Iterator[tuple[str, str]]:
-    """Each way to take `<workflow> / <job>` apart, with the job's name as GitHub lists it. A long
-    name is cut part by part if it is `<call> / <job>`, and as a whole if the slash is its own."""
+    """Each way to split a name into (workflow, job as GitHub lists it).
+
+    GitHub cuts a name at 100 characters. It cuts each part of `<call> / <job>` alone, but cuts the
+    whole of a job's name that just contains " / ". We cannot tell which it is, so we give both.
+    """
     parts = name.split(" / ")
     for at in range(1, len(parts)):
         jobs = " / ".join(map(as_listed, parts[at:])), as_listed(" / ".join(parts[at:]))

@@ -47,16 +47,15 @@ class Standing(Struct, frozen=True, kw_only=True):
     lane: Lane
     ref: int | str  # The attempt's number, or the id of its run.
     outcome: Outcome  # Never `ECHO`: a summary job takes on the standings of the jobs it echoes.
-    status: Status  # As it was reported.
+    status: Status  # As reported, but Neutral or Skipped if a bad status does not count.
     wait: Wait = Wait.REPORT  # For its result or, once it has one, for a next attempt.
     tries: int = 1  # One more than the retries spent. For a numbered attempt, its number.
     started: int = 0
     note: Note | None = None
-    url: str | None = None  # Of its log, if it went wrong.
+    url: str | None = None  # The job's page, or its run's if the job never began.
     is_retryable: bool = False
     is_infra: bool = False  # `retry_on: infra` retries it.
     is_excusable: bool = False  # It ran and failed, so a quarantine may excuse it.
-    is_first: bool = False  # Its lane has had no other attempt.
     failures: Sequence[FailedExecution] = ()  # Several, where jobs or steps share a name.
     # Those, and the lane's earlier failures that no pass has cleared.
     uncleared: Sequence[FailedExecution] = ()
@@ -64,6 +63,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     # Only in Actions.
     run_id: int | None = None  # The run that a re-run would repeat.
     name_in_run: str = ""
+    is_first: bool = False  # Its lane has had no other attempt.
     job_started: int | None = None  # As GitHub dates it. For a queued job, when it was queued.
     echoes: str = ""  # For a summary job: the job whose standing this copies.
     # The jobs whose trouble this follows from, each with the URL of its log.

@@ -1,7 +1,7 @@
-"""The syncs of a deployment: what is left of each, and when the next step may be taken.
+"""A sync judges all of a repository's open pull requests and merge groups, step by step.
 
-A step lists one page of pull requests, or judges one proposal. Only one is taken at a time, and the
-repositories take turns.
+A step lists one page of pull requests, or judges one proposal. A deployment takes only one step at
+a time, and its repositories take turns.
 """
 
 from collections.abc import Callable, Iterable
@@ -39,7 +39,8 @@ class Sync(Stored, frozen=True, kw_only=True):
     failed: tuple[ProposalId, ...] = ()
     problem: str | None = None  # What holds it up, or why some have failed.
     not_before: int = 0
-    stuck_since: int | None = None  # No step that was begun since then has ended well.
+    # Set when a step begins, if it is not set already. Cleared when a step makes progress.
+    stuck_since: int | None = None
 
     @property
     def is_finished(self) -> bool:
@@ -95,7 +96,8 @@ class Syncs(Stored, frozen=True, kw_only=True):
         return next(due, None) if now >= self.busy_until else None
 
     def asking(self, repos: Iterable[str], now: int) -> "Syncs":
-        """One that is under way starts again, with what it had not reached first."""
+        """Starts a sync of each repository. If one is under way it starts again, and the proposals
+        that it had not reached stay at the front of its list."""
         entries = {each.repo: each for each in self.entries}
         for repo in repos:
             left = entries[repo].left if repo in entries else ()
@@ -116,7 +118,8 @@ class Syncs(Stored, frozen=True, kw_only=True):
     def ending(
         self, sync: Sync, outcome: Callable[[Sync], Sync], now: int, rest_until: int
     ) -> "Syncs":
-        """The repository's owner has no calls to spare before `rest_until`."""
+        """Records a step's outcome. All repositories of the same owner then pause until
+        `rest_until`, since they share GitHub's rate limit."""
 
         def after(each: Sync) -> Sync:
             # If it has been asked for again meanwhile, the step began too early to count.

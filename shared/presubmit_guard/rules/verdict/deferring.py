@@ -29,7 +29,9 @@ def deferral(guard: PresubmitGuard, facts: Facts) -> Deferral:
         required = [(rule, job) for rule, job in progress.each_job(stage) if not rule.allow_failure]
         excused = (rule for rule, job in required if job.is_excused)
         if not all(each.is_final for rule in excused for each in facts.standings(rule)):
-            return NO_DEFERRAL  # Its result may end the excuse, while it is awaited in another run.
+            # An excused job is running again. Its result may end the excuse, so it must wake the
+            # guard.
+            return NO_DEFERRAL
         if any(job.state is JobState.AWAITED for _, job in required):
             if not (rule := _job_to_watch(required, facts)):
                 return NO_DEFERRAL
@@ -54,8 +56,9 @@ def _may_echo(run: JudgedRun | None) -> bool:
 
 
 def _job_to_watch(required: Sequence[tuple[JobRule, JobProgress]], facts: Facts) -> JobRule | None:
-    """One that holds its stage open until it reports. When it ends another is chosen, as good
-    as at random. So a stage of 200 jobs wakes its guard about six times."""
+    """An awaited job that keeps its stage open until it reports. It is chosen by the hash of its
+    name, so on average half of the other jobs end before it. Then another is chosen. A stage of n
+    jobs thus wakes its guard about ln(n) times: six for 200."""
     has_timeout = any(job.state.is_timeout for _, job in required)
     holding = (
         rule

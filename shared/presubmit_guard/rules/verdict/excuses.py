@@ -131,15 +131,16 @@ def granted(
 
 
 def _any_failures(standing: Standing) -> set[int]:
-    """The ids that a plain quarantine excuses: one for each failed job of this name in the attempt.
-    If two jobs called `test` have failed, a third is not excused by these."""
+    """The ids that a quarantine with no pattern stores: one for each failed job of this name in the
+    attempt. So an excuse for two failed jobs called `test` does not cover a third that fails."""
     first, twins = _failure_id(standing), len(standing.failures) if standing.run_id else 1
     return {first, *(fingerprint(first, at) for at in range(1, twins))}
 
 
 def _these_failures(standing: Standing, is_erased: bool = False) -> set[int]:
-    """The ids that a pattern excuses: one for each failure together with its excerpt, so that a
-    changed excerpt loses the excuse. `is_erased` gives the ids that they have once it is erased."""
+    """The ids that a quarantine with a pattern stores: one for each failure and its excerpt, so a
+    changed excerpt loses the excuse. With `is_erased`, the ids for empty excerpts. Those are stored
+    too, so that the excuse still holds after an admin has erased an excerpt."""
     texts = ((each.id, "" if is_erased else each.reason.excerpt) for each in standing.uncleared)
     return {fingerprint(_failure_id(standing), *each) for each in texts} or {0}
 

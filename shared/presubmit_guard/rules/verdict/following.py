@@ -43,13 +43,16 @@ def following(
     started = [file.started for file in facts.planned_files]
     attempts = [run.latest for each in started for run in (*each.counting, *each.unapproved)]
     unlisted = (each.updated + limits.LAG_MS for each in attempts if each.phase is Phase.ENDED)
-    if guard.is_obsolete:  # A newer run may be of a pull request that the API does not show yet.
+    if guard.is_obsolete:
+        # A run that was created after the last change to a proposal may belong to a new pull
+        # request that GitHub's API does not show yet. So keep polling for a while.
         last_change = max(each.updated for each in guard.proposals)
         created = (run.created for run in facts.runs.values() if run.event in USE_BASE_FILE)
         unlisted = (time + limits.LAG_MS for time in created if time > last_change)
     held_until = [guard.updated + limits.LAG_MS] if held else []
     lags = (time for time in (*unlisted, *held_until) if time > old.polled)
-    # The poll may show that an obsolete commit is a head again. Its jobs' states are stale then.
+    # A poll may show that an obsolete commit is a head again. Its jobs' states would then be out of
+    # date, so defer nothing until the poll has answered.
     is_out_of_date = guard.is_obsolete and (needs_a_poll or old.is_in_doubt)
     return replace(
         old,

@@ -180,7 +180,8 @@ def _worst(
 
 
 def _may_be_paid_by_a_rerun(job: JobProgress, standing: Standing) -> bool:
-    """It fails a summary job only because a job behind that is owed."""
+    """Whether this is a summary job's failure that only echoes an owed job. A re-run that is
+    already on its way may run that job."""
     return job.state.is_failure and bool(standing.echoes) and standing.outcome is Outcome.OWED
 
 

@@ -75,8 +75,9 @@ class Quarantines(Stored, frozen=True, kw_only=True):
         return {each.job_name: each for each in self.entries if now < each.until}
 
     def starting(self, new: Quarantine, replaces: int | None = None) -> "Quarantines":
-        """It takes the place of any other for the same job. With `replaces`, only of the one with
-        that sequence, which is the one that its sender has seen."""
+        """Adds a quarantine, in place of any other for the same job. `replaces` is the sequence of
+        the one that the sender saw. If another with different terms is in force, raises
+        `Conflict`."""
         current = self.expiring(new.since)
         if any(replace(each, sequence=0) == new for each in current.entries):
             return current

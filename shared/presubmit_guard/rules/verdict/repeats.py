@@ -91,8 +91,10 @@ def runs_to_repeat(guard: PresubmitGuard, facts: Facts) -> dict[int, Repeat]:
     budget = Budget(guard.plan.retry_budget, guard.retried)
     files = {each.run.id: file for file in facts.files for each in file.runs}
     for rule, job in guard.each_job() if facts.runs else ():
-        record = facts.job(rule.name) if job.awaits_rerun else None
-        for each in facts.standings(rule) if job.awaits_rerun else ():
+        if not job.awaits_rerun:
+            continue
+        record = facts.job(rule.name)
+        for each in facts.standings(rule):
             is_requested = rerun_asked_for(record, each) is not None
             has_a_try = is_retried(rule, each, job.retries, budget)
             is_due = is_requested or (has_a_try and not is_excused(each, job.excuse))
@@ -110,9 +112,14 @@ def runs_to_repeat(guard: PresubmitGuard, facts: Facts) -> dict[int, Repeat]:
 
 
 def _mark_those_that_wait(repeats: Mapping[int, Repeat], facts: Facts) -> None:
-    """An automatic retry waits for its workflow's open runs, if they count or it could cancel them.
-    A person's re-run waits only if `concurrency` could cancel a run that counts. Such a workflow's
-    runs are repeated one at a time."""
+    """Marks the re-runs that must wait for another run of the same workflow.
+
+    - If the file has `concurrency`, any re-run waits for a running run that counts, since it could
+      cancel that run. For the same reason, the file's runs are repeated one at a time, newest
+      first.
+    - An automatic retry waits for a running run that counts even without `concurrency`. It also
+      waits for one that does not count but that it could cancel, unless that is for an old base.
+    """
     open_runs = (each.run for file in facts.files for each in file.standings.open_runs)
     taken = {run.file for run in open_runs if run.latest.phase is Phase.RUNNING}
     uncounted = (run for run in facts.runs.values() if run.id not in facts.judged)
@@ -164,9 +171,9 @@ def overdue_workflows(guard: PresubmitGuard, now: int) -> list[str]:
 
 
 def runs_to_cancel(guard: PresubmitGuard) -> list[Run]:
-    """An obsolete commit's unfinished test runs. None while GitHub's API may still be behind its
-    webhooks. A deployment, a push to a guarded branch and a run that closing the pull request
-    started may be a release."""
+    """An obsolete commit's unfinished test runs. Empty while GitHub's API may still be behind its
+    webhooks. Runs that may be releasing something are left out: a deployment, a push to a guarded
+    branch, and a run that was created after the pull request closed."""
     in_doubt = guard.following is not None and guard.following.lag_until is not None
     if not (guard.plan.cancel_obsolete and guard.is_obsolete) or in_doubt:
         return []

@@ -5,6 +5,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
+from presubmit_guard.rules.actions.triggers import COPIES
 from presubmit_guard.rules.model.attempts import Attempt, latest_attempts
 from presubmit_guard.rules.model.job import API, Execution, Job, Lane
 from presubmit_guard.rules.model.reason import FailedExecution, Reason
@@ -15,7 +16,6 @@ NOT_REPORTED = Standing(
     lane=API, ref=1, outcome=Outcome.RUNNING, status=Status.NEW, is_retryable=True
 )
 
-_COPIES = "push", "pull_request"  # The events on which one workflow often runs twice.
 _DID_NOT_RUN = Status.SKIPPED, Status.CANCELLED
 
 
@@ -28,10 +28,11 @@ def of_reports(job: Job) -> list[Standing]:
 
 
 def of_check(job: Job, lane: Lane) -> Standing | None:
-    """Of an App's check runs with one name, the one that changed last counts. But the one that
-    started last is awaited."""
+    """Of an App's check runs with one name, wait for the one that started last. Once that has
+    ended, the finished one that changed last counts."""
     in_lane = sorted((e for e in job.executions if e.lane == lane), key=attrgetter("step_started"))
-    if not (runs := {each.run_id: each for each in in_lane}.values()):  # Each as it last was.
+    # Keep only each check run's latest update.
+    if not (runs := {each.run_id: each for each in in_lane}.values()):
         return None
     last = max(runs, key=attrgetter("run_started", "run_id"))
     if last.status.is_final:
@@ -92,5 +93,5 @@ def _ran_in_other_copy(attempt: Attempt, others: Sequence[Attempt]) -> bool:
     return attempt.status in _DID_NOT_RUN and any(
         lane.workflow and other.lane != lane and other.lane == replace(lane, event=other.lane.event)
         for other in others
-        if other.lane.event in _COPIES and other.status not in _DID_NOT_RUN
+        if other.lane.event in COPIES and other.status not in _DID_NOT_RUN
     )

@@ -110,7 +110,8 @@ def pull_for_the_queue(guard: PresubmitGuard, pr: int | None) -> int:
 
 
 def to_take_back(guard: PresubmitGuard, names: Sequence[str] | None) -> dict[str, Override]:
-    """As `overrides_of`, but it refuses a name that has none. Without `names`, those of all."""
+    """The overrides to take back, by job name, or every job's if `names` is None. Raises `Conflict`
+    if a named job has none."""
     found = overrides_of(guard, names)
     if names is None:
         if not found:
@@ -126,8 +127,10 @@ def to_take_back(guard: PresubmitGuard, names: Sequence[str] | None) -> dict[str
 
 
 def overrides_of(guard: PresubmitGuard, names: Sequence[str] | None) -> dict[str, Override]:
-    """The last override of each of these jobs, or of all, unless it has ended. For one that has
-    been taken back, it is the entry that says so, which makes asking twice safe.
+    """The last override of each of these jobs, or of every job if `names` is None.
+
+    An override that no longer covers the job's current attempt is left out. If one was already
+    taken back, its `takes_back` entry is returned, so that asking twice is no error.
 
     Taking back the override of `build` also takes back that of a `test` which it kept from running.
     Otherwise a re-run would run `test`, and its override would hide whatever it reports.

@@ -1,7 +1,8 @@
 """From the jobs' states to those of the stages, and to the verdict.
 
-The plan's stages take turns, and the discovered one runs beside them. The verdict is that of the
-first stage that has not passed, so it does not depend on the order in which reports came.
+The plan's stages run one after another, and the discovered stage runs beside them. The verdict is
+failed if any stage has failed, pending if any is running, and otherwise passed. A planned stage is
+judged only once those before it have passed, so the order of reports does not matter.
 """
 
 from collections.abc import Collection, Sequence

@@ -1,7 +1,8 @@
 """Holding a stage until GitHub's list of a run's jobs has proved a named job's pass.
 
-The pass can be heard of before another job of the same name, or before a cancelled job that a
-summary job stands for. A list that has the pass shows any such other job too.
+Webhooks arrive in any order. We may hear that `test` passed before we hear of a second job called
+`test`, or of a cancelled job that a summary job needs. GitHub's list of the run's jobs shows them
+all, so the stage waits for a list that includes the pass.
 """
 
 from collections.abc import Iterator
@@ -14,7 +15,8 @@ from presubmit_guard.rules.verdict.facts import Facts
 
 
 def unlisted_passes(facts: Facts) -> dict[str, int]:
-    """By each one's name in the plan, GitHub's id of the job."""
+    """The named jobs of open runs that have ended, but are not yet in a list from GitHub's API.
+    Maps each name in the plan to GitHub's id of the job."""
     return {
         rule.name: id
         for file in facts.files
@@ -36,7 +38,8 @@ def held_for_a_list(guard: PresubmitGuard, facts: Facts) -> Iterator[int]:
 
 
 def _unlisted_id(run: JudgedRun, result: Result) -> int | None:
-    """No list is needed if the file shows that the job is the only one of its name."""
+    """The job's id, if it has ended and no list has included it yet. No list is needed if the file
+    shows that it is the only job of its name, and that it is not a summary job."""
     is_alone = len(result.places) == 1 and not run.places.may_be_shared(result.name)
     is_plain = is_alone and not any(
         j.is_matrix or j.calls_a_workflow or j.is_summary for j in result.outlines
