@@ -176,15 +176,30 @@ def test_a_call_and_another_job_do_not_take_each_others_names(
     assert shown(world, hub) == GREEN
 
 
-@pytest.mark.parametrize("through", ["an output", "an input", "another repository"])
+def test_a_matrix_does_not_take_the_name_of_a_remote_job(world, hub):
+    hub.actions.remote[REMOTE] = called({"a": {"name": "unit tests"}})
+    matrix = {"name": "${{ matrix.os }} tests", "strategy": {"matrix": {"os": ["linux"]}}}
+    jobs = {"x": {"uses": REMOTE}, "other": matrix, "flaky": {}}
+    file = one_line_plan(rules=[{"jobs": "ci / flaky", "allow_failure": True}])
+    hub.configure(file, ci=workflow("ci", jobs))
+    hub.open_pull_request().run().play(flaky="failure")
+    assert shown(world, hub) == GREEN
+
+
+@pytest.mark.parametrize(
+    "through", ["an output", "a call's output", "a fork", "an input", "another repository"]
+)
 def test_a_skip_for_the_event_does_not_pay_for_the_push_copy(world, hub, through):
     is_a_push = "${{ github.event_name == 'push' }}"
     hub.actions.remote[REMOTE] = called({"test": {"if": is_a_push}})
+    test = {"needs": "decide", "if": "needs.decide.outputs.run == 'true'"}
+    is_no_own_pull = "${{ github.event.pull_request.head.repo.full_name != github.repository }}"
+    gives = {"workflow_call": {"outputs": {"run": {"value": "${{ jobs.a.outputs.run }}"}}}}
+    hub.configure(decide=workflow("decide", {"a": {"outputs": {"run": is_a_push}}}, gives))
     jobs = {
-        "an output": {
-            "decide": {"outputs": {"run": is_a_push}},
-            "test": {"needs": "decide", "if": "needs.decide.outputs.run == 'true'"},
-        },
+        "an output": {"decide": {"outputs": {"run": is_a_push}}, "test": test},
+        "a call's output": {"decide": call("decide"), "test": test},
+        "a fork": {"decide": {"outputs": {"run": is_no_own_pull}}, "test": test},
         "an input": {"lint": {}, "x": call("inner") | {"with": {"run": is_a_push}}},
         "another repository": {"lint": {}, "x": {"uses": REMOTE}},
     }

@@ -90,7 +90,15 @@ def test_a_skip_by_a_labels_run_pays_unless_the_label_caused_it(
 
 @pytest.mark.parametrize(
     ("condition", "expected"),
-    [("failure()", GREEN), ("vars.PUBLISH", GREEN), ("github.event_name == 'push'", RED)],
+    [
+        ("failure()", GREEN),
+        ("vars.PUBLISH", GREEN),
+        ("github.actor == 'dependabot[bot]'", GREEN),
+        ("github.repository == 'acme/fork'", GREEN),
+        ("startsWith(github.event.ref, 'refs/tags/')", GREEN),
+        ("github.event_name == 'push'", RED),
+        ("github.event.pull_request.head.repo.full_name != github.repository", RED),
+    ],
 )
 def test_a_skip_pays_for_the_displaced_push_copy_unless_its_event_caused_it(
     world, hub, x, condition, expected

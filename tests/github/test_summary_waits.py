@@ -23,12 +23,32 @@ def test_it_passes_as_the_run_ends(world, hub):
     assert shown(world, hub) == GREEN
 
 
-@pytest.mark.parametrize("condition", ["success()", "!cancelled()", "always()"])
+@pytest.mark.parametrize("condition", ["success()", "!cancelled()"])
 def test_it_does_not_wait_for_a_job_that_the_plan_leaves_out(world, hub, condition):
     run = with_the_test_skipped(hub, bench={"needs": "changes", "if": condition})
     run.finish("changes")
     run.begin("bench")
     run.finish("ok")
+    assert shown(world, hub) == GREEN
+
+
+@pytest.mark.parametrize("condition", ["always()", "failure() || cancelled()"])
+def test_a_job_that_runs_in_a_cancelled_run_too_does_not_end_the_wait(world, hub, condition):
+    run = with_the_test_skipped(hub, cleanup={"needs": ["changes", "test"], "if": condition})
+    run.begin("changes")
+    run.graph.is_cancelled, run.graph.unstarted = True, "skipped"  # Just as that job ends.
+    run.finish("changes")
+    run.begin("cleanup")
+    run.finish("ok")
+    assert shown(world, hub) == PENDING
+
+
+def test_it_waits_only_two_minutes_for_such_a_job(world, hub):
+    run = with_the_test_skipped(hub, bench={"needs": "changes", "if": "always()"})
+    run.finish("changes")
+    run.begin("bench")
+    run.finish("ok")
+    world.tick(5)
     assert shown(world, hub) == GREEN
 
 

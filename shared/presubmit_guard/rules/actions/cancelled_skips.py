@@ -4,6 +4,7 @@ Say that someone cancels a run just after `build` has passed. GitHub may list `t
 an alls-green job that allows that skip then passes. Only the run's conclusion shows what happened.
 """
 
+from presubmit_guard.rules.actions.expressions import evaluate
 from presubmit_guard.rules.actions.result import Result
 from presubmit_guard.rules.model.standing import Outcome
 from presubmit_guard.rules.model.status import Status
@@ -21,20 +22,18 @@ def may_pass_over_a_cancellation(summary: Result) -> bool:
     if not skips or (attempt and attempt.conclusion in (Status.SUCCEEDED, Status.FAILED)):
         return False
     skipped_at = max(map(_end_of, skips))
-    others = (
-        each
-        for each in run.results
-        if not (each is summary or _is_a_summary_that_always_runs(each))
-    )
+    others = (e for e in run.results if not (e is summary or _may_run_when_cancelled(e)))
     has_gone_on = any(
         not e.status.is_final or (e.began and _end_of(e) > skipped_at) for e in others
     )
     return not has_gone_on or any(each.is_skipped_for_no_reason for each in skips)
 
 
-def _is_a_summary_that_always_runs(job: Result) -> bool:
-    """With `if: always()` it runs in a cancelled run too, so it says nothing either way."""
-    return all(each.is_summary and each.has_status_function for each in job.outlines)
+def _may_run_when_cancelled(job: Result) -> bool:
+    """Such as one with `if: always()`. That it runs says nothing either way."""
+    written = (each.condition for each in job.outlines if each.has_status_function)
+    then = (each.replace("cancelled()", "true").replace("success()", "false") for each in written)
+    return any(evaluate(each, {}) is not False for each in then)
 
 
 def _end_of(job: Result) -> int:

@@ -90,7 +90,7 @@ class FileOnCommit:
         held = (run for run in unapproved if self.runs and run.id < self.runs[0].run.id)
         self._earlier = [judged(run) for run in (*before, *held)]
         if any(each.restarted_by for each in expected):
-            # It failed before the last push. A run that an unrelated label started is no new try.
+            # It failed on an earlier head. A run that an unrelated label started is no new try.
             tried = [each.run for each in self.runs if not has_skipped_everything(each)]
             self.started = replace(self.started, counting=tried)
         self._scope = scope
@@ -125,10 +125,7 @@ class FileOnCommit:
             if name in self._untested:
                 return [*unskipped, self._untested[name]]
         if missing_run := self.started.unmet(self.path, [PULL_REQUEST]):
-            has_passed = any(each.outcome is Outcome.PASSED for each in found)
-            is_for_a_base = self.started.for_earlier_bases or self.started.lacks_a_run_for_a_base
-            if is_for_a_base or not has_passed:
-                return [*unskipped, missing_run]
+            return [*unskipped, missing_run]
         if not found and self.started.unapproved:
             lane = Lane(ACTIONS, self.path, self.started.unapproved[0].event)
             return [awaited(lane, Wait.PERSON, Note(Why.APPROVAL))]

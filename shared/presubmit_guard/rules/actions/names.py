@@ -24,6 +24,15 @@ def are_different_legs(one: Leg, other: Leg) -> bool:
     return any(a[0] == b[0] and a[1] != b[1] for a, b in zip(one, other, strict=False))
 
 
+class _Score(NamedTuple):
+    """How much of a name the file has as written, and not as an expression. Slashes count first, as
+    a matrix's values seldom have one: `ci / unit tests` is a job of the call `ci`, and not a leg of
+    `${{ matrix.os }} tests`."""
+
+    slashes: int = 0
+    length: int = 0
+
+
 class Pattern:
     """The names that a job may be listed under: `test (${{ matrix.os }})` as `test (linux)`, a
     matrix `test` as `test (linux, 3.12)`, and a call `build` as `build / compile`."""
@@ -32,7 +41,7 @@ class Pattern:
         written = _EXPRESSION.split(job.name) if "${{" in job.name else [job.name]
         # Without their spaces, since an expression may be empty and GitHub trims a name.
         parts = [each.strip() for each in written]
-        self.length = sum(map(len, parts))
+        self.score = _Score(sum(each.count(" / ") for each in written), sum(map(len, parts)))
         # Without the brackets and commas, which GitHub may have added.
         self.words = "".join(each for each in "".join(parts) if each not in " (),")
         self._start = parts[0][:_NEVER_CUT]
@@ -69,7 +78,7 @@ def _may_begin_with(parts: Sequence[str], start: str) -> bool:
 
 
 class _Fit(NamedTuple):
-    length: int  # How much of the name the file has as written, and not as an expression.
+    score: _Score
     places: frozenset[int]
 
 
@@ -114,14 +123,15 @@ class Places:
         """Among the jobs of the file that this call uses, or with None, of the run's own file."""
         if (key := (call, name)) not in self._found:
             exact = frozenset(self._exact.get(key, ()))
-            self._found[key] = _Fit(len(name), exact) if exact else self._best_fit(call, name)
+            whole = _Score(name.count(" / "), len(name))
+            self._found[key] = _Fit(whole, exact) if exact else self._best_fit(call, name)
         return self._found[key]
 
     def _best_fit(self, call: int | None, name: str) -> _Fit:
         patterns = {at: each for at, each in self._patterns_in(call).items() if each.fits(name)}
         fits = {at: self._fit_of(at, each, name) for at, each in patterns.items()}
-        longest = max((each.length for each in fits.values()), default=0)
-        best = {at for at, each in fits.items() if each.length == longest}
+        highest = max((each.score for each in fits.values()), default=_Score())
+        best = {at for at, each in fits.items() if each.score == highest}
         # Say the file has a matrix named `test` and another named `test (${{ matrix.os }})`. The
         # name `test (linux)` fits both, so it gets both places. We do not do this if either matrix
         # comes from `fromJSON`: if it failed to expand, the other's legs would hide that it is
@@ -132,16 +142,18 @@ class Places:
         alike = (at for at in plain if patterns[at].words in words)
         # Do not add a call whose file we have read, if that file has no job of this name.
         best.update(at for at in alike if at not in self.calls.jobs_of or at not in fits[at].places)
-        return _Fit(longest, frozenset(each for at in best for each in fits[at].places))
+        return _Fit(highest, frozenset(each for at in best for each in fits[at].places))
 
     def _fit_of(self, at: int, pattern: Pattern, name: str) -> _Fit:
         """For `x / test`, the place of `test`. If the called file has no such job, that of `x`."""
-        rests = pattern.called_names(name) if at in self.calls.jobs_of else ()
+        own, rests = pattern.score, list(pattern.called_names(name))
+        if at not in self.calls.jobs_of:  # Its file was not read, and may have any job.
+            return _Fit(_Score(own.slashes + bool(rests), own.length), frozenset([at]))
         called = [fit for rest in rests if (fit := self._fit_in(at, rest)).places]
         if not called:
-            return _Fit(pattern.length, frozenset([at]))
-        length, places = max(called, key=lambda each: each.length)
-        return _Fit(pattern.length + len(" / ") + length, places)
+            return _Fit(own, frozenset([at]))
+        (slashes, length), places = max(called, key=lambda each: each.score)
+        return _Fit(_Score(own.slashes + 1 + slashes, own.length + len(" / ") + length), places)
 
     def _patterns_in(self, call: int | None) -> dict[int, Pattern]:
         """By place, for one file's jobs that may be listed under another name than their own."""

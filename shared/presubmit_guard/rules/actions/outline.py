@@ -27,7 +27,12 @@ _STATUS_FUNCTION = re.compile(r"\b(?:always|cancelled|failure|success) *+\(")
 # is open.
 _EVENT = re.compile(r"github\.event\.(?:action(?! *+== *+'closed')|label|changes)\b")
 _DRAFT = re.compile(r"github\.event\.pull_request\.draft\b")
-_EVENT_NAME = re.compile(r"github[._]event_name\b")
+# How an `if`, and how a step, can tell a commit's `push` run from its `pull_request` run. The
+# repository is the same in both, and who started them is compared separately.
+_LANE_IN_IF = re.compile(
+    r"github\.(?!repository|actor|triggering_actor|event\.(?:repository|sender))"
+)
+_LANE_IN_STEP = re.compile(r"github[._]event_name\b|pull_request\.head\.repo\.(?:fork|full_name)")
 _ACTOR = re.compile(r"github\.(?:actor|triggering_actor|event\.sender)")
 _CHECKOUT = re.compile(r"checkout|git (?:clone|fetch|pull)|gh repo clone")
 _HEAD = re.compile(r"head[._](?:sha|ref)|merge_commit_sha|refs/pull/|pull/\$|gh pr checkout")
@@ -55,7 +60,7 @@ class _Readers(Struct, frozen=True):
 
     event: set[int]
     draft: set[int]
-    event_name: set[int]
+    lane: set[int]
     head: set[int]
 
 
@@ -76,8 +81,10 @@ def outline(
         is_in_env = pattern.search(lowered(env))
         return {at for at, body in enumerate(bodies) if is_in_env or pattern.search(body)}
 
-    readers = _Readers(*map(reading, (_EVENT, _DRAFT, _EVENT_NAME, _HEAD)))
-    with_outputs = {at for at, job in enumerate(written) if job.outputs or job.uses}
+    calls = {at for at, job in enumerate(written) if job.uses}
+    lane = reading(_LANE_IN_STEP) | calls  # A called file's outputs may depend on it too.
+    readers = _Readers(reading(_EVENT), reading(_DRAFT), lane, reading(_HEAD))
+    with_outputs = calls | {at for at, job in enumerate(written) if job.outputs}
     outlined = tuple(
         _outline_job(
             at, id, job, direct[at], needs[at], readers, with_outputs.intersection(needs[at])
@@ -86,7 +93,7 @@ def outline(
     )
     return Outline(
         outlined if len(msgpack.encode(outlined)) <= limits.OUTLINE_BYTES else (),
-        concurrency=Concurrency.SHARED if any(job.uses for job in written) else concurrency,
+        concurrency=Concurrency.SHARED if calls else concurrency,
         only_when_closed=only_when_closed,
         events_on_ready=events_on_ready,
     )
@@ -141,7 +148,8 @@ def _outline_job(
     is_timed = not is_a_call and minutes.isdecimal() and len(minutes) < 8
     continues = job.continue_on_error
     knows_the_head = not readers.head.isdisjoint((at, *sources))
-    deciders = sources | {at} if is_a_call else sources  # A call's `with` can skip its jobs.
+    inputs = lowered(job.inputs)  # A call's `with` can skip its jobs, as its `if` can.
+    is_told_the_lane = "outputs" in condition + inputs and not readers.lane.isdisjoint(sources)
     return OutlinedJob(
         name=normal(job.name or id),
         needs=needs,
@@ -150,7 +158,8 @@ def _outline_job(
         follows_event=bool(_EVENT.search(condition) or readers.event & sources),
         follows_draft=bool(_DRAFT.search(condition) or readers.draft & sources),
         follows_actor=bool(_ACTOR.search(condition)),
-        follows_lane="github." in condition or bool(readers.event_name & deciders),
+        follows_lane=is_told_the_lane
+        or bool(_LANE_IN_IF.search(condition) or _LANE_IN_STEP.search(inputs)),
         is_summary=not is_a_call and is_summary(job.steps, job.env),
         continues_on_error=continues if isinstance(continues, bool) and not is_a_call else None,
         timeout_ms=int(minutes) * 60_000 if is_timed else None,

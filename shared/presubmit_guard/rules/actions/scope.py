@@ -117,6 +117,8 @@ class Scope:
             known |= {"github.ref": f"refs/heads/{run.branch}", "github.ref_name": run.branch}
             known |= {"github.ref_type": "branch", "github.base_ref": "", "github.head_ref": ""}
             known["github.event.pull_request"] = None
+            if run.event == "push":
+                known["github.event.ref"] = known["github.ref"]
         elif run.event == PULL_REQUEST:
             pull = self._pulls[0] if self._pulls else None
             ref_name = f"{pull.pr if pull else 0}/merge"

@@ -59,7 +59,7 @@ def base_of(origin: str) -> str:
 def replanned(old: Origin | None, new: Origin) -> Origin:
     """Merges a plan that was read again with the old one. A workflow that the base has gained is
     only possible, since no event has started it. One that was expected stays so, even if the latest
-    action, such as a label, would not start it."""
+    action, such as a label, would not start it. One that failed on an earlier head is expected."""
     if old and old.asked > new.asked:
         return old
     if not (old and old.plan and new.plan and old.plan.discoveries and new.plan.discoveries):
@@ -74,7 +74,7 @@ def replanned(old: Origin | None, new: Origin) -> Origin:
                 was if each.likelihood is Likelihood.POSSIBLE and each.event == was.event else each
             )
         is_new = each.likelihood is Likelihood.EXPECTED and before.selects(each.path)
-        if is_new and not each.just_started:
+        if is_new and not (each.just_started or each.restarted_by):
             return was or replace(each, likelihood=Likelihood.POSSIBLE, on_ready=False)
         return each
 
