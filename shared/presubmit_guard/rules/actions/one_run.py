@@ -5,20 +5,20 @@ from functools import cache, cached_property, partial
 
 from msgspec.structs import replace
 
+from presubmit_guard.rules.actions.displacement import is_displaced_by
 from presubmit_guard.rules.actions.drafts import NEVER_A_DRAFT, Draft
+from presubmit_guard.rules.actions.echoes import settle_summary, sums_up_unknown_results
 from presubmit_guard.rules.actions.expressions import Context
 from presubmit_guard.rules.actions.names import Places
+from presubmit_guard.rules.actions.never_created import never_created
 from presubmit_guard.rules.actions.outline import cannot_run
-from presubmit_guard.rules.actions.result import WHOLE_RUN, Result
-from presubmit_guard.rules.actions.triggers import COPIES
+from presubmit_guard.rules.actions.result import SHORTEST_TIMEOUT_MS, WHOLE_RUN, Result
 from presubmit_guard.rules.model.note import Why
-from presubmit_guard.rules.model.outline import Concurrency, Outline, OutlinedJob
-from presubmit_guard.rules.model.run import Phase, Run, RunAttempt, RunExecution, RunJob
+from presubmit_guard.rules.model.outline import Outline
+from presubmit_guard.rules.model.run import Phase, Run, RunExecution, RunJob
 from presubmit_guard.rules.model.standing import Outcome
 from presubmit_guard.rules.model.status import Status
 
-_DISPLACING_MS = 5 * 60_000
-_SHORTEST_TIMEOUT_MS = 60_000
 _TIMEOUT_SLACK_MS = 5000  # GitHub's timer starts a moment before the job's `started_at`.
 
 
@@ -47,7 +47,7 @@ class JudgedRun:
         ]
         self.unlisted = self.places.unlisted(each.name for each in self.results)
         # The id and the event of each run that may have displaced it.
-        self.displaced_by = {each.id: each.event for each in others if self._is_displaced_by(each)}
+        self.displaced_by = {each.id: each.event for each in others if is_displaced_by(self, each)}
         self._at: dict[frozenset[int], list[Result]] = {}
         self._judge(owes_unlisted_jobs=is_expected or not self.displaced_by)
         self.by_name: dict[str, list[Result]] = {}
@@ -102,7 +102,7 @@ class JudgedRun:
             took_ms = listed.ended - listed.started + _TIMEOUT_SLACK_MS
             limits = [each.timeout_ms for each in job.outlines]
             job.has_timed_out = any(took_ms >= each for each in limits if each)
-            job.may_have_timed_out = any(took_ms >= (e or _SHORTEST_TIMEOUT_MS) for e in limits)
+            job.may_have_timed_out = any(took_ms >= (e or SHORTEST_TIMEOUT_MS) for e in limits)
         return job
 
     @cached_property
@@ -120,56 +120,20 @@ class JudgedRun:
         skipped, run = (frozenset(at for e in some for at in e.places) for some in (skips, others))
         return self.calls.overlapping(skipped) - self.calls.overlapping(run)
 
-    def _is_displaced_by(self, other: Run) -> bool:
-        """Whether a concurrency group cancelled this run in favour of the other."""
-        are_apart = self.file.concurrency is Concurrency.APART
-        if not self.file.may_displace or (are_apart and {self.event, other.event} == COPIES):
-            return False
-        if self.conclusion not in (Status.CANCELLED, Status.FAILED):
-            return False
-        stopped = [each for each in self.results if each.status is Status.CANCELLED]
-        if stopped and all(each.has_timed_out for each in stopped):
-            return False  # GitHub calls that run cancelled too.
-        # A partial re-run carries cancelled jobs over, so go by the attempt that cancelled them.
-        attempt = self.run.attempt(max((e.attempt for e in stopped), default=0)) or self.run.latest
-        if (attempt.conclusion or self.conclusion) is not Status.CANCELLED:
-            return False
-        cancelled = _cancelled_at(stopped, attempt)
-        begun_by_then = (each for each in other.attempts[::-1] if each.started <= cancelled)
-        its_attempt = next(begun_by_then, other.attempts[0])
-        was_open = its_attempt.phase < Phase.ENDED or its_attempt.updated >= cancelled
-        # If a timeout could explain it too, the other run must be from the last minute.
-        is_in_doubt = any(e.may_have_timed_out and not e.has_timed_out for e in stopped)
-        longest = _SHORTEST_TIMEOUT_MS if is_in_doubt else _DISPLACING_MS
-        is_new = any(0 <= cancelled - at <= longest for at in (other.created, its_attempt.started))
-        return other.id != self.run.id and was_open and is_new
-
     def _judge(self, owes_unlisted_jobs: bool) -> None:
         is_sealed = self.run.latest.phase is Phase.SEALED
         went_wrong = is_sealed and self.conclusion is not None and self.conclusion.went_wrong
         if went_wrong and owes_unlisted_jobs:
-            self.results += self._never_created()
+            self.results += never_created(self)
         wrong = [each for each in self.results if self._went_wrong(each)]
         if went_wrong and not wrong:  # No job shows the fault, so any skipped job may be owed.
             wrong = [Result(self, WHOLE_RUN, Status.CANCELLED)]
         self._give_outcomes(wrong)
-        for job in (each for each in self.results if wrong and each.is_summary):
-            if job.outcome is Outcome.ECHO and self._has_failed_for_a_skip(job):
-                job.outcome, job.why = Outcome.FAILED, None
-            elif echoed := _echoed_by(job):
-                job.outcome, job.why, job.blockers = Outcome.ECHO, Why.ECHO, echoed
+        for summary in (each for each in self.results if wrong and each.is_summary):
+            settle_summary(summary)
         has_failed = went_wrong and self.conclusion is not Status.CANCELLED
         if has_failed and not any(map(_explains_a_failed_run, self.results)):
             self._add_own_failure()
-
-    def _has_failed_for_a_skip(self, summary: Result) -> bool:
-        """Whether a skip alone would have failed this summary job. For example, `e2e` was skipped,
-        and is not in alls-green's `allowed-skips`. Excusing another job then changes nothing."""
-        if not summary.status.is_failure or self.displaced_by:
-            return False
-        must_run = (self.calls.with_called([at]) for e in summary.outlines for at in e.must_run)
-        jobs = (summary.in_its_leg(self.results_at(places)) for places in must_run)
-        return any(job and all(e.outcome is Outcome.SKIPPED for e in job) for job in jobs)
 
     def _give_outcomes(self, wrong: Sequence[Result]) -> None:
         needed = cache(partial(_among, wrong))
@@ -193,7 +157,7 @@ class JudgedRun:
         """The first that fits. `is_beside_a_failure`: it was cancelled, and another leg failed."""
         if job.is_ruled_out:
             return Outcome.SKIPPED, None
-        if not job.status.is_final or self._sums_up_unknown_results(job):
+        if not job.status.is_final or sums_up_unknown_results(job):
             return Outcome.RUNNING, None
         if job.status.always_passes or self._is_forgiven(job):
             return Outcome.PASSED, None
@@ -212,47 +176,6 @@ class JudgedRun:
         if not job.began:
             return Outcome.OWED, Why.BLOCKED if job.blockers else Why.NEVER_RAN
         return Outcome.FAILED, None  # It was cancelled by hand.
-
-    def _sums_up_unknown_results(self, job: Result) -> bool:
-        """A summary job's webhook can come before those of the jobs that it needs. And only the end
-        of the run shows that one of those was never created."""
-        if self.run.latest.phase is Phase.SEALED or not any(e.is_summary for e in job.outlines):
-            return False
-        lacks_one = not job.needs.isdisjoint(self.unlisted)
-        return lacks_one or not all(each.status.is_final for each in job.sums_up)
-
-    def _never_created(self) -> list[Result]:
-        """The jobs of the file that the run does not list, as if cancelled before they began."""
-        jobs = self.file.jobs
-        missing = self.unlisted.difference(self.calls.jobs_of)  # A call is owed job by job.
-        places = {at for at in missing if not self._may_be_newer(jobs[at])}
-        statuses = {each.status for each in self.results}
-        if self.conclusion is Status.CANCELLED and Status.CANCELLED not in statuses:
-            if not jobs:
-                return [Result(self, WHOLE_RUN, Status.CANCELLED, why=Why.NEVER_RAN)]
-            # The run was cancelled between two jobs. GitHub lists a called workflow's jobs only as
-            # it reaches them. So a call that was not read, or any leg of a matrix of calls, may be
-            # unfinished, unless a job that needs it has begun.
-            began = (self.calls.needed_in_their_file(e.places) for e in self.results if e.began)
-            finished = {at for needs in began for at in needs}
-            calls = (at for at, job in enumerate(jobs) if job.calls_a_workflow)
-            unsure = {at for at in calls if jobs[at].is_matrix or at not in self.calls.jobs_of}
-            places |= unsure - self.unlisted - finished
-        return [
-            Result(self, self.places.written_name(at), Status.CANCELLED, places=frozenset([at]))
-            for at in sorted(places)
-        ]
-
-    def _may_be_newer(self, job: OutlinedJob) -> bool:
-        """Whether the base may have added this job after the run began. Then it is not owed.
-
-        We assume so if neither the run nor the head's own file has the job. That proves nothing for
-        a cancelled run, a matrix or a call, where GitHub may leave out a job that was in the file.
-        """
-        if self.conclusion is Status.CANCELLED or job.is_matrix or job.calls_a_workflow:
-            return False
-        own = self.run.outline.jobs
-        return bool(own) and all(each.name != job.name for each in own)
 
     def _is_forgiven(self, job: Result) -> bool:
         """It failed with `continue-on-error`."""
@@ -292,31 +215,6 @@ class JudgedRun:
 def _among(results: Sequence[Result], places: frozenset[int] | None) -> list[Result]:
     """Those that may be in these places."""
     return [each for each in results if places is None or not each.places or each.places & places]
-
-
-def _cancelled_at(stopped: Sequence[Result], attempt: RunAttempt) -> int:
-    """When the attempt was cancelled, judging by its cancelled jobs that did not time out.
-
-    Take the earliest end of those that had begun. If none had, take the latest end: a queued job
-    may have been cancelled long before, because no runner took it.
-    """
-    own = (each for each in stopped if each.attempt == attempt.number and not each.has_timed_out)
-    ends = {each: each.listed.ended for each in own if each.listed and each.listed.ended}
-    last = max(ends.values(), default=attempt.updated)
-    return min((ended for each, ended in ends.items() if each.began), default=last)
-
-
-def _echoed_by(summary: Result) -> list[Result]:
-    """The jobs that this summary job echoes.
-
-    If it is already an echo: its blockers, and the owed jobs that it needs which were skipped. If
-    it passed: the jobs that it needs which are owed, timed out or were cancelled. A summary job can
-    forgive a failure, but not a job that never finished.
-    """
-    wrong = [each for each in summary.sums_up if each.outcome >= Outcome.OWED]
-    if summary.outcome is Outcome.ECHO:
-        return [*summary.blockers, *(each for each in wrong if each.status is Status.SKIPPED)]
-    return [e for e in wrong if summary.outcome is Outcome.PASSED and not e.status.is_failure]
 
 
 def _explains_a_failed_run(job: Result) -> bool:

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 WHOLE_RUN = ""
 """Used in place of a job's name when a result is about the run as a whole."""
 
+SHORTEST_TIMEOUT_MS = 60_000
+"""The least that a `timeout-minutes` can be."""
+
 
 class Date(NamedTuple):
     """A sort key for results, oldest first. A draft's run that may test less sorts before all
