@@ -48,7 +48,9 @@ class FileOnCommit:
         unapproved = [run for run in runs if run not in begun and scope.is_awaited(run)]
         forecast = [e for d in self.discoveries for e in d.expectations if e.path == self.path]
         expected = [each for each in forecast if each.likelihood > Likelihood.POSSIBLE]
-        # A test on `pull_request_target` need not start, but it is expected once it has.
+        # An expected workflow owes the jobs that a displaced run never created, and needs a new run
+        # for a job that a label's run skipped. A test on `pull_request_target` need not start, but
+        # once it has, it is treated as expected too.
         on_target = (guard.plan.file_of(run) for run in begun if run.event == TARGET)
         has_a_test = any(job.may_fetch_the_head for file in on_target for job in file.jobs)
         self._is_expected = bool(named or expected or (forecast and has_a_test))

@@ -28,7 +28,8 @@ class Changes(Stored, frozen=True, kw_only=True):
         packed = None if files is None else zlib.compress(msgpack.encode(sorted(files)))
         if workflows is None and files is not None:
             workflows = [path for path in files if path.startswith(WORKFLOWS_FOLDER)]
-            has_called_workflow = bool(workflows)  # They cannot be read, so any of them may be.
+            # We have only their paths, so assume that any of them may be a reusable workflow.
+            has_called_workflow = bool(workflows)
         if workflows is not None and len("".join(workflows).encode()) > limits.WORKFLOWS * 100:
             workflows = None
         return cls(

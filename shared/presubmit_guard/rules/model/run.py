@@ -224,8 +224,8 @@ Record = Job | Run | RunJob
 
 
 def with_unfinished(records: Iterable[Record], told: Iterable[RunJob]) -> tuple[Record, ...]:
-    """The records, and what they lack of these queued and running jobs. No revision changes. A job
-    of a sealed attempt is left out, since that attempt's list is whole."""
+    """The records, with the queued and running jobs in `told` merged in. No revision changes. A job
+    is left out unless its attempt is known and unsealed: a sealed one has all its jobs."""
     known = {each.key: each for each in records}
     runs = (each for each in known.values() if isinstance(each, Run))
     unsealed = {(r.id, a.number) for r in runs for a in r.attempts if a.phase is not Phase.SEALED}

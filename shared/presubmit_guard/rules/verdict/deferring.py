@@ -50,7 +50,8 @@ def _runs_beside_a_failure(facts: Facts) -> set[int]:
 
 
 def _may_echo(run: JudgedRun | None) -> bool:
-    """Once a job has gone wrong, a pass can make a summary job of its run fail."""
+    """Whether the run has a summary job, and a job that went wrong. A summary job is pending until
+    all that it needs have ended, so the last of those can make it fail, even by passing."""
     has_a_summary = run and any(each.is_summary for each in run.file.jobs)
     return bool(run and has_a_summary and any(each.status.went_wrong for each in run.results))
 

@@ -1,6 +1,7 @@
 """From a guard, its records and the time, to the next guard and its events.
 
-Every state and count is derived afresh from the records.
+A job gets its state from its records, and counts are never kept as running totals. What records
+cannot tell, such as clocks, retries and excuses, is carried over from the old guard.
 """
 
 from collections.abc import Collection, Mapping, Sequence

@@ -57,9 +57,13 @@ def base_of(origin: str) -> str:
 
 
 def replanned(old: Origin | None, new: Origin) -> Origin:
-    """Merges a plan that was read again with the old one. A workflow that the base has gained is
-    only possible, since no event has started it. One that was expected stays so, even if the latest
-    action, such as a label, would not start it. One that failed on an earlier head is expected."""
+    """Merges a plan that was read again with the old one. The new likelihoods hold, except:
+
+    - EXPECTED does not drop to POSSIBLE on the same event, as it might after a label is added.
+    - A workflow does not rise to EXPECTED because the base has gained it, since no event has
+      started it. It does rise if `just_started` or `restarted_by` is set.
+    - A workflow that failed on an earlier head is kept, even if the new plan does not list it.
+    """
     if old and old.asked > new.asked:
         return old
     if not (old and old.plan and new.plan and old.plan.discoveries and new.plan.discoveries):

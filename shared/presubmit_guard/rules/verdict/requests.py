@@ -1,5 +1,5 @@
 """Which attempts a re-run or an override applies to, and which overrides can be taken back. Also
-the failing workflows that pass from one head to the next."""
+which failing workflows are still awaited on a pull request's next head."""
 
 from collections.abc import Collection, Sequence
 from itertools import chain

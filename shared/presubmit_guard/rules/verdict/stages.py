@@ -144,8 +144,9 @@ def _held_until_listed(
     facts: Facts,
     context: FoldContext,
 ) -> tuple[JobProgress, ...]:
-    """A stage does not pass while any of its passes is unlisted. One of those jobs goes on waiting
-    for its run, if possible the one that has just ended. GitHub is then asked for the lists."""
+    """Keeps a stage open while GitHub's API has yet to list a job whose pass came by webhook: see
+    `unlisted.py`. One such job is shown as still running, preferably one that was not already shown
+    as passed. The follow-up then asks GitHub for the runs' jobs."""
     unlisted, rules = unlisted_passes(facts), stage.jobs or ()
     held = (at for at, rule in enumerate(rules) if rule.name in unlisted and not rule.allow_failure)
     for at in sorted(held, key=lambda at: old.jobs[at].state is JobState.PASSED):
