@@ -4,7 +4,7 @@ import pytest
 
 from tests.github.shown import GREEN, PENDING, RED, explains, shown, shown_soon
 from tests.support import SHA
-from tests.support.github import CODEQL, HANGS, call, one_line_plan, plan, workflow
+from tests.support.github import CODEQL, call, one_line_plan, plan, workflow
 
 IN_MEMORY = pytest.mark.parametrize("backend", ["memory"])
 EITHER_END = pytest.mark.parametrize(("last", "expected"), [("success", GREEN), ("failure", RED)])
@@ -53,42 +53,6 @@ def test_otherwise_a_workflow_that_a_push_does_not_start_is_not_awaited(
 ):
     pull = after_two_pushes(world, hub, only_on(*types, name="build"), conclusion)
     assert shown(world, hub, pull.sha) == GREEN
-
-
-@pytest.mark.parametrize(
-    ("conclusion", "pushes", "expected"),
-    [("failure", 1, RED), ("failure", 2, RED), (HANGS, 1, RED), ("success", 1, GREEN)],
-)
-def test_a_failure_that_comes_after_the_push_is_not_erased_either(
-    world, hub, conclusion, pushes, expected
-):
-    hub.configure(one_line_plan(), ci=CI, e2e=only_on("labeled", name="e2e"))
-    pull = hub.open_pull_request()
-    pull.label("e2e")
-    earlier = pull.run("e2e")
-    earlier.begin("a")
-    for _ in range(pushes):
-        pull.push()
-        pull.run().play()
-    earlier.play(a=conclusion)
-    world.tick(11)
-    assert shown(world, hub, pull.sha) == expected
-    pull.label("again")
-    pull.run("e2e").play()
-    assert shown(world, hub, pull.sha) == GREEN
-
-
-@IN_MEMORY
-def test_a_late_failure_of_a_workflow_that_the_push_started_costs_no_new_plan(world, hub):
-    hub.configure(one_line_plan(), ci=CI)
-    pull = hub.open_pull_request()
-    earlier = pull.run()
-    pull.push()
-    pull.run().play()
-    hub.api.calls.clear()
-    earlier.play(test="failure")
-    assert shown(world, hub, pull.sha) == GREEN
-    assert (hub.api.count("/jobs$"), hub.api.count("/compare/")) == (1, 0)
 
 
 @IN_MEMORY

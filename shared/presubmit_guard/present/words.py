@@ -72,7 +72,7 @@ _NOTES = {
     "close and reopen the pull request, or add ready_for_review to its trigger",
     Why.EARLIER_BASE: "must run again, as the pull request was retargeted or opened anew since its "
     "run: close and reopen it",
-    Why.FAILED_BEFORE_PUSH: "failed on an earlier commit, and a push does not start it: {}",
+    Why.FAILED_BEFORE_PUSH: "failed before the last push, and a push does not start it: {}",
     Why.JOINED_STACK: "never started, as the pull request joined its stack after the last push: "
     "close and reopen it, or push again",
     Why.TWO_BASES: "needs a run for each base that this commit is proposed to: close and reopen "

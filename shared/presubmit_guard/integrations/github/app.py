@@ -50,7 +50,7 @@ from presubmit_guard.integrations.github.refs import queued_groups
 from presubmit_guard.integrations.github.reruns import Reruns
 from presubmit_guard.integrations.github.runs import Runs
 from presubmit_guard.integrations.github.survey import Survey
-from presubmit_guard.integrations.github.translate import to_run, to_unfinished
+from presubmit_guard.integrations.github.translate import to_unfinished
 from presubmit_guard.integrations.github.webhook import GitHubWebhook
 from presubmit_guard.integrations.notices import Notices
 from presubmit_guard.integrations.system import FollowedSystem, SystemFailed
@@ -305,8 +305,6 @@ class GitHubApp(GitHubWebhook, FollowedSystem):
         is_unplanned = guard is None or (not guard.is_planned and guard.is_obsolete)
         if has_ended and is_unplanned and run.event in PROPOSING_EVENTS:
             self._proposals.refresh(self._proposals.survey(commit), guard, [run])
-        if guard:
-            self._proposals.pass_on_a_failure(guard, to_run(run))
         self._post_merge.run_changed(commit, run, listed)
         if not has_ended:
             self._keep_starts_in_redis(commit, run.id, run.run_attempt)

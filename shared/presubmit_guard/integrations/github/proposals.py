@@ -15,11 +15,9 @@ from presubmit_guard.integrations.github.client import GitHubClient
 from presubmit_guard.integrations.github.payloads import ProposalChanged, WorkflowRun
 from presubmit_guard.integrations.github.plans import Planner
 from presubmit_guard.integrations.github.survey import Survey
-from presubmit_guard.rules.actions.triggers import OF_PULL_REQUEST
 from presubmit_guard.rules.model.commit import Commit
 from presubmit_guard.rules.model.guard import PresubmitGuard, Verdict
 from presubmit_guard.rules.model.proposal import PROPOSING_EVENTS, Proposal, in_force
-from presubmit_guard.rules.model.run import Run
 from presubmit_guard.rules.verdict.origins import origin_of
 from presubmit_guard.storage.guards import Guards
 
@@ -67,22 +65,6 @@ class Proposals:
             self._store(survey, known, moved, to_plan, is_surprise, notice)
         elif notice.pr:
             self._store(survey, known, [lag.unseen(notice, survey.asked)], [], is_surprise=True)
-
-    def pass_on_a_failure(self, guard: PresubmitGuard, run: Run) -> None:
-        """A run may go wrong after a push has replaced its commit. If the new head's plan counts
-        that workflow but does not await it, make that plan again, so the push erases no failure."""
-        repo, conclusion = guard.commit.repo, run.latest.conclusion
-        if not (conclusion and conclusion.went_wrong and run.event in OF_PULL_REQUEST):
-            return
-        for pr in (e.pr for e in guard.proposals if e.pr and not (e.live or e.closed)):
-            for newest in self._guards.newest(repo, 1, pr=pr):
-                head = self._guards.require(Commit(repo, newest.head_sha)).value
-                counting = [each for each in head.plan.discoveries if each.selects(run.path)]
-                awaited = {e.path for each in counting for e in each.expectations}
-                for pull in (e for e in head.proposals if e.pr == pr and e.live):
-                    if counting and run.path not in awaited:
-                        push = ProposalChanged(commit=head.commit, base=pull.base, pr=pr)
-                        self.changed(replace(push, replaced_sha=guard.commit.sha))
 
     def refresh(
         self, survey: Survey, guard: PresubmitGuard | None, runs: Iterable[WorkflowRun] = ()

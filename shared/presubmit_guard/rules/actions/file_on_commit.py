@@ -92,7 +92,7 @@ class FileOnCommit:
         held = (run for run in unapproved if self.runs and run.id < self.runs[0].run.id)
         self._earlier = [judged(run) for run in (*before, *held)]
         if any(each.restarted_by for each in expected):
-            # It failed on an earlier head. A run that an unrelated label started is no new try.
+            # It failed before the last push. A run that an unrelated label started is no new try.
             tried = [each.run for each in self.runs if not has_skipped_everything(each)]
             self.started = replace(self.started, counting=tried)
         self._scope = scope

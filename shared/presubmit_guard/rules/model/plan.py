@@ -107,7 +107,7 @@ class Expectation(Stored, frozen=True, array_like=True):
     just_started: bool = False  # An action after the push, such as reopening, starts it.
     problem: str = ""  # Why its file cannot be read.
     is_optional: bool = False  # Each of its jobs has `allow_failure`.
-    # Set if it is awaited only because it failed on an earlier head: the types that start it.
+    # Set if it is awaited only because it failed before the last push: the types that start it.
     restarted_by: tuple[str, ...] = ()
 
 

@@ -60,9 +60,9 @@ def replanned(old: Origin | None, new: Origin) -> Origin:
     """Merges a plan that was read again with the old one. The new likelihoods hold, except:
 
     - EXPECTED does not drop to POSSIBLE on the same event, as it might after a label is added.
-    - A workflow does not rise to EXPECTED because the base has gained it, since no event has
-      started it. It does rise if `just_started` or `restarted_by` is set.
-    - A workflow that failed on an earlier head is kept, even if the new plan does not list it.
+    - A workflow does not rise to EXPECTED unless the latest action has just started it. So one that
+      the base has gained since is not required.
+    - A workflow that failed before the last push is kept, even if the new plan does not list it.
     """
     if old and old.asked > new.asked:
         return old
@@ -78,7 +78,7 @@ def replanned(old: Origin | None, new: Origin) -> Origin:
                 was if each.likelihood is Likelihood.POSSIBLE and each.event == was.event else each
             )
         is_new = each.likelihood is Likelihood.EXPECTED and before.selects(each.path)
-        if is_new and not (each.just_started or each.restarted_by):
+        if is_new and not each.just_started:
             return was or replace(each, likelihood=Likelihood.POSSIBLE, on_ready=False)
         return each
 
