@@ -210,6 +210,18 @@ def test_a_skip_for_the_event_does_not_pay_for_the_push_copy(world, hub, through
     assert shown_soon(world, hub) == RED
 
 
+def test_a_called_path_filter_pays_for_the_push_copy(world, hub):
+    gives = {"workflow_call": {"outputs": {"code": {"value": "${{ jobs.a.outputs.code }}"}}}}
+    changes = workflow("changes", {"a": {"outputs": {"code": "false"}}}, gives)
+    test = {"needs": "changes", "if": "needs.changes.outputs.code == 'true'"}
+    shared = "${{ github.head_ref || github.ref_name }}"
+    jobs = {"changes": call("changes"), "test": test}
+    ci = workflow("ci", jobs, ["push", "pull_request"], group=shared)
+    hub.configure(one_line_plan(), ci=ci, changes=changes)
+    run = hub.open_pull_request().run().play()
+    assert (run.conclusions["test"], shown_soon(world, hub)) == ("skipped", GREEN)
+
+
 def test_a_called_check_does_not_echo_what_its_call_needs(world, hub):
     jobs = {"cache": {}, "x": call("inner") | {"needs": "cache", "if": "!cancelled()"}}
     inner = called({"policy": {"steps": [{"if": "vars.FROZEN", "run": "exit 1"}]}})

@@ -13,7 +13,7 @@ from presubmit_guard.plans.document import read_document
 from presubmit_guard.rules import limits
 from presubmit_guard.rules.actions.calls import Calls, as_called
 from presubmit_guard.rules.actions.concurrency import concurrency_of
-from presubmit_guard.rules.actions.outline import WrittenJob, outline
+from presubmit_guard.rules.actions.outline import WrittenJob, outline, reads_the_lane
 from presubmit_guard.rules.actions.triggers import Trigger, Triggers
 from presubmit_guard.rules.model.outline import UNKNOWN_FILE, Concurrency, Outline
 from presubmit_guard.rules.remembering import MIB, remembered
@@ -47,6 +47,7 @@ class WorkflowFile(Struct, frozen=True):
     outline: Outline  # Of this file alone.
     concurrency: Concurrency  # Without that of the files that it calls.
     calls: Mapping[int, str]  # What each job that calls a workflow `uses`, by its place.
+    reads_the_lane: bool  # So its outputs may differ between a push and a pull request.
 
 
 def own_path(uses: str) -> str | None:
@@ -63,12 +64,14 @@ def outline_in_full(path: str, read: Callable[[str], WorkflowFile | None]) -> Ou
     jobs, concurrency, calls = list(file.outline.jobs), file.concurrency, list(file.calls.items())
     most_jobs = len(jobs) + limits.JOBS_IN_WORKFLOW
     room = limits.OUTLINE_BYTES - len(msgpack.encode(file.outline))
-    calls_that_fetch_the_head = []
+    calls_that_fetch_the_head, calls_that_read_the_lane = [], []
     for at, uses in calls:  # Each file that is read adds its own calls to the end.
         inner = read(own) if (own := own_path(uses)) else None
         called = inner.outline if inner else UNKNOWN_FILE
         if any(job.may_fetch_the_head for job in called.jobs):
             calls_that_fetch_the_head.append(at)
+        if not inner or inner.reads_the_lane:
+            calls_that_read_the_lane.append(at)
         has_room = len(jobs) + len(called.jobs) <= most_jobs
         added = as_called(called.jobs, jobs, at) if has_room else []
         if inner and added and (room := room - len(msgpack.encode(added))) >= 0:
@@ -77,8 +80,14 @@ def outline_in_full(path: str, read: Callable[[str], WorkflowFile | None]) -> Ou
             concurrency = max(concurrency, inner.concurrency)
         else:
             concurrency = max(concurrency, called.concurrency)
-    for at in Calls(Outline(tuple(jobs))).with_callers(calls_that_fetch_the_head):
+    with_callers = Calls(Outline(tuple(jobs))).with_callers
+    for at in with_callers(calls_that_fetch_the_head):
         jobs[at] = replace(jobs[at], may_fetch_the_head=True)
+    tell_the_lane = with_callers(calls_that_read_the_lane)
+    for at, job in enumerate(jobs):
+        may_read_outputs = job.calls_a_workflow or "outputs" in job.condition
+        if may_read_outputs and not tell_the_lane.isdisjoint(job.needs or ()):
+            jobs[at] = replace(job, follows_lane=True)
     return replace(file.outline, jobs=tuple(jobs), concurrency=concurrency)
 
 
@@ -107,7 +116,7 @@ def to_workflow_file(content: object) -> WorkflowFile:
     concurrency = concurrency_of([file.concurrency, *(job.concurrency for job in jobs)])
     calls = {at: str(job.uses) for at, job in enumerate(jobs) if job.uses}
     own = outline(file.jobs, concurrency, on, file.env)
-    return WorkflowFile(name, on, own, concurrency, calls)
+    return WorkflowFile(name, on, own, concurrency, calls, reads_the_lane((file.jobs, file.env)))
 
 
 def _trigger(field: str, filters: object) -> Trigger:

@@ -82,8 +82,7 @@ def outline(
         return {at for at, body in enumerate(bodies) if is_in_env or pattern.search(body)}
 
     calls = {at for at, job in enumerate(written) if job.uses}
-    lane = reading(_LANE_IN_STEP) | calls  # A called file's outputs may depend on it too.
-    readers = _Readers(reading(_EVENT), reading(_DRAFT), lane, reading(_HEAD))
+    readers = _Readers(*map(reading, (_EVENT, _DRAFT, _LANE_IN_STEP, _HEAD)))
     with_outputs = calls | {at for at, job in enumerate(written) if job.outputs}
     outlined = tuple(
         _outline_job(
@@ -97,6 +96,11 @@ def outline(
         only_when_closed=only_when_closed,
         events_on_ready=events_on_ready,
     )
+
+
+def reads_the_lane(part: object) -> bool:
+    """Whether this part of a workflow file can tell a `push` run from a `pull_request` run."""
+    return bool(_LANE_IN_STEP.search(lowered(part)))
 
 
 def cannot_run(file: Outline, context: Context) -> set[int]:
@@ -159,7 +163,8 @@ def _outline_job(
         follows_draft=bool(_DRAFT.search(condition) or readers.draft & sources),
         follows_actor=bool(_ACTOR.search(condition)),
         follows_lane=is_told_the_lane
-        or bool(_LANE_IN_IF.search(condition) or _LANE_IN_STEP.search(inputs)),
+        or bool(_LANE_IN_IF.search(condition))
+        or reads_the_lane(inputs),
         is_summary=not is_a_call and is_summary(job.steps, job.env),
         continues_on_error=continues if isinstance(continues, bool) and not is_a_call else None,
         timeout_ms=int(minutes) * 60_000 if is_timed else None,
