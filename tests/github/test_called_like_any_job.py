@@ -68,6 +68,21 @@ def test_a_job_that_was_skipped_for_a_draft_must_run(world, hub, x):
     assert "success" not in hub.ever_shown()
 
 
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("!contains(github.event.pull_request.labels.*.name, 'no-test')", GREEN),
+        ("github.event.label.name != 'no-test'", RED),
+    ],
+)
+def test_a_label_can_switch_off_a_job_that_is_running(world, hub, x, condition, expected):
+    pull = opened(hub, x, one_line_plan(), {"lint": {}, "test": {"if": condition}})
+    pull.run().begin(f"{x}test")
+    pull.label("no-test")
+    pull.run().play()
+    assert shown_soon(world, hub) == expected
+
+
 @pytest.mark.parametrize("had_begun", [True, False])
 @pytest.mark.parametrize(
     ("condition", "expected"),

@@ -165,6 +165,25 @@ def test_a_late_webhook_with_a_stale_answer_does_not_close_a_reopened_pull_reque
     assert not world.guard()["obsolete"]
 
 
+def test_a_stale_answer_does_not_plan_a_merged_group_again(world, hub):
+    hub.configure(one_line_plan(), ci=workflow("ci", ["a"], ["pull_request", "merge_group"]))
+    pull = hub.open_pull_request()
+    pull.run().play()
+    group = pull.enqueue()
+    group.run().play()
+    while_queued = hub.site.records.copy()
+    pull.merge()
+    some_minutes_pass(world)
+    [destroyed] = [each for each in hub.webhooks.sent if each[1].get("action") == "destroyed"]
+    hub.api.calls.clear()
+    hub.api.snapshot = while_queued
+    hub.webhooks.send(destroyed)
+    assert not world.guard(sha=group.sha)["obsolete"]
+    hub.api.thaw()
+    some_minutes_pass(world)
+    assert (world.verdict(sha=group.sha), hub.api.count("/compare/")) == ("passed", 0)
+
+
 def test_a_stale_list_of_jobs_does_not_seal_a_run(world, hub):
     hub.configure(plan("ci / a"), ci=workflow("ci", ["a"]))
     run = hub.open_pull_request().run()

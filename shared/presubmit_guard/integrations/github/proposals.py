@@ -88,7 +88,10 @@ class Proposals:
             return guard
         before = {each.state for each in known.values()}
         changed = [each for each in found.values() if each.state not in before]
-        to_plan = [each for each in changed if each.live]
+        # A merge group keeps its first plan. A stale answer can show it after it has been merged,
+        # and a plan would then be made from an empty change.
+        planned = guard.origins if guard else ()
+        to_plan = [e for e in changed if e.live and (e.pr or origin_of(e) not in planned)]
         is_passing = guard and guard.verdict is Verdict.PASSED and not guard.is_unguarded
         if guard and is_passing and not guard.is_confirmed:
             # Retargeted and then closed, it must not keep a pass under its earlier base's plan.

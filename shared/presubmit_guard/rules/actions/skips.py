@@ -51,8 +51,13 @@ def may_depend_on_the_event(result: Result) -> bool:
 
 
 def is_decided_in_a_call(skip: Result) -> bool:
-    """It is in a called workflow, or needs one. What a call takes in and hands out is unknown."""
-    return is_in_an_unread_call(skip) or any(job.calls_a_workflow for job in _needed(skip))
+    """Whether a call's input or output may be the reason for the skip. We know neither value. In a
+    called job's outline, `inputs` is spelt `vars`."""
+    chain = _chain(skip)
+    conditions = "".join(job.condition for each in chain for job in each.outlines)
+    may_read_one = not conditions or "vars" in conditions or "outputs" in conditions
+    is_near_a_call = any(job.calls_a_workflow for job in _needed(skip))
+    return (may_read_one and is_near_a_call) or any(map(is_in_an_unread_call, chain))
 
 
 def is_in_an_unread_call(result: Result) -> bool:

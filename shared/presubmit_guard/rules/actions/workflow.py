@@ -126,8 +126,8 @@ def _skips_pay(skips: Sequence[Result], debt: Result, has_run_others: bool) -> b
     `has_run_others`: the run skipped only some of this matrix's or this call's jobs.
     """
     other, run = skips[0].owner, debt.owner
-    # Say `x / test` had begun, and the other run skips it. The reason may be in the call's inputs,
-    # which we cannot read, so that does not pay. A skip of all of `x` may, by the `if` of `x`.
+    # Say `x / test` had begun, and the other run skips it. If the reason may be in the call's
+    # inputs, which we cannot read, that does not pay. A skip of all of `x` may, by the `if` of `x`.
     own = (each for each in skips if each.name == debt.name or not each.is_a_call)
     if debt.began and any(map(is_decided_in_a_call, own)):
         return False
