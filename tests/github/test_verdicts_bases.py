@@ -224,3 +224,22 @@ def test_a_labels_run_that_skips_a_required_job_is_no_run_for_its_base(world, hu
     into_main.run().play()
     world.tick(11)
     assert shown(world, hub) == expected
+
+
+@pytest.mark.parametrize("backend", ["memory"])
+@pytest.mark.parametrize(("branches", "expected"), [(["main"], RED), (["release"], GREEN)])
+def test_a_push_run_does_not_stand_in_for_the_run_of_a_new_base(world, hub, branches, expected):
+    on = {"push": {"branches": ["topic"]}, "pull_request": {"branches": branches}}
+    hub.configure(plan("ci / test"), ci=workflow("ci", ["test"], on))
+    hub.push("lower", start="main", quiet=True)
+    pull = hub.open_pull_request(base="lower")
+    pull.run(event="push").play()
+    world.tick(1)
+    pull.retarget("main")
+    world.tick(11)
+    assert shown(world, hub) == expected
+    pull.close()
+    pull.reopen()
+    if expected == RED:
+        pull.run().play()
+    assert shown(world, hub) == GREEN

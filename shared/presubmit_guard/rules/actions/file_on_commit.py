@@ -135,8 +135,11 @@ class FileOnCommit:
         return [*found, *newer_run] if found else []
 
     def _await_run_since_retarget(self) -> list[Standing]:
-        """A `pull_request_target` run from before a retarget counts, but is not enough alone."""
+        """A `push` run counts after a retarget, and so does an older `pull_request_target` run.
+        But neither has tested the new base, so neither is enough alone."""
         is_outdated = all(map(self._is_from_before_a_retarget, self.runs))
+        if self._scope.is_started_by_a_new_base(self.path):
+            is_outdated |= not self.started.has_run([PULL_REQUEST])
         needed = self.started.awaiting(self.path, Wait.RESTART, Why.EARLIER_BASE)
         return [needed] if is_outdated and any(map(is_a_test, self.runs)) else []
 
