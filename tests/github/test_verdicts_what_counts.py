@@ -199,3 +199,16 @@ def test_a_draft_that_skipped_every_job_must_run_again_if_that_may_be_why(
     pull.run().play()
     pull.mark_ready()
     assert shown_soon(world, hub) == expected
+
+
+@IN_MEMORY
+def test_a_named_job_that_passed_for_the_push_gives_the_pull_requests_run_a_minute(world, hub):
+    hub.configure(plan("ci / test"), ci=workflow("ci", ["test"], ["push", "pull_request"]))
+    hub.push("topic")
+    hub.run(event="push").play()
+    hub.open_pull_request(conflicts=True)  # So that no run starts.
+    world.tick(0.5)
+    assert "success" not in hub.ever_shown()
+    world.tick(2)
+    assert shown(world, hub) == GREEN
+    assert world.guard()["stages"][0]["jobs"] == {"ci / test": "Succeeded"}

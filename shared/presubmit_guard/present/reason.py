@@ -60,7 +60,8 @@ def hold_up(guard: PresubmitGuard) -> str | None:
 
 
 def why_nothing_ran(guard: PresubmitGuard) -> str | None:
-    possible = (job.wait is Wait.POSSIBLE_START for _, job in guard.required_jobs())
+    jobs = (job for _, job in guard.required_jobs())
+    possible = (job.wait is Wait.POSSIBLE_START and not job.status.always_passes for job in jobs)
     return guard.plan.note or (NOTHING_APPLIES if guard.discovered and all(possible) else None)
 
 

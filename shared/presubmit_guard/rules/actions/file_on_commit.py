@@ -22,6 +22,7 @@ from presubmit_guard.rules.model.job import ACTIONS, Lane
 from presubmit_guard.rules.model.note import Note, Why
 from presubmit_guard.rules.model.options import stricter, with_options
 from presubmit_guard.rules.model.plan import JobRule, Likelihood
+from presubmit_guard.rules.model.proposal import Proposal
 from presubmit_guard.rules.model.run import Phase, Run, RunJob, job_name
 from presubmit_guard.rules.model.standing import Outcome, Standing, Wait, awaited
 
@@ -131,15 +132,29 @@ class FileOnCommit:
         if not found and self.started.unapproved:
             lane = Lane(ACTIONS, self.path, self.started.unapproved[0].event)
             return [awaited(lane, Wait.PERSON, Note(Why.APPROVAL))]
+        if not found:
+            return []
         newer_run = self._await_run_since_retarget() or self._await_run_since_ready()
-        return [*found, *newer_run] if found else []
+        return found + (newer_run or self._await_the_pull_requests_run(found))
+
+    def _await_the_pull_requests_run(self, found: Sequence[Standing]) -> list[Standing]:
+        """A job may have passed for the push before its pull request was opened. Give that run a
+        minute to start. It never does if a workflow opened the pull request."""
+        if not self._pulls_without_a_run or any(e.outcome is not Outcome.PASSED for e in found):
+            return []
+        possible = self.started.awaiting(self.path, Wait.POSSIBLE_START, Why.POSSIBLE)
+        return [replace(possible, status=found[0].status)]
+
+    @property
+    def _pulls_without_a_run(self) -> list[Proposal]:
+        has_run = self.started.has_run([PULL_REQUEST])
+        return [] if has_run else self._scope.pulls_that_start(self.path)
 
     def _await_run_since_retarget(self) -> list[Standing]:
         """A `push` run counts after a retarget, and so does an older `pull_request_target` run.
         But neither has tested the new base, so neither is enough alone."""
         is_outdated = all(map(self._is_from_before_a_retarget, self.runs))
-        if self._scope.is_started_by_a_new_base(self.path):
-            is_outdated |= not self.started.has_run([PULL_REQUEST])
+        is_outdated |= any(each.based_at for each in self._pulls_without_a_run)
         needed = self.started.awaiting(self.path, Wait.RESTART, Why.EARLIER_BASE)
         return [needed] if is_outdated and any(map(is_a_test, self.runs)) else []
 

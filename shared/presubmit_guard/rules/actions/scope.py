@@ -86,9 +86,9 @@ class Scope:
     def predates_the_base(self, run: Run) -> bool:
         return run.created < self._since
 
-    def is_started_by_a_new_base(self, path: str) -> bool:
-        """Whether a pull request was retargeted, and a push to it would now start this workflow."""
-        return any(each.based_at and path in (each.starts or ()) for each in self._pulls)
+    def pulls_that_start(self, path: str) -> list[Proposal]:
+        """The pull requests to which a push would certainly start this workflow."""
+        return [each for each in self._pulls if path in (each.starts or ())]
 
     def lacks_a_run_for_a_base(
         self, path: str, runs: Iterable[Run], unapproved: Iterable[Run]

@@ -42,7 +42,8 @@ def dated_back(
 
 def after_deadline(job: JobProgress) -> JobProgress:
     if job.wait is Wait.POSSIBLE_START:
-        return replace(job, state=JobState.PASSED, status=Status.SKIPPED)
+        status = job.status if job.status.always_passes else Status.SKIPPED
+        return replace(job, state=JobState.PASSED, status=status)
     is_running = job.status is Status.IN_PROGRESS and not job.is_unreported
     return replace(job, state=JobState.TIMED_OUT if is_running else JobState.NEVER_STARTED)
 
