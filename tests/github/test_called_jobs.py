@@ -194,8 +194,8 @@ def test_a_skip_for_the_event_does_not_pay_for_the_push_copy(world, hub, through
     hub.actions.remote[REMOTE] = called({"test": {"if": is_a_push}})
     test = {"needs": "decide", "if": "needs.decide.outputs.run == 'true'"}
     is_no_own_pull = "${{ github.event.pull_request.head.repo.full_name != github.repository }}"
-    gives = {"workflow_call": {"outputs": {"run": {"value": "${{ jobs.a.outputs.run }}"}}}}
-    hub.configure(decide=workflow("decide", {"a": {"outputs": {"run": is_a_push}}}, gives))
+    gives = {"workflow_call": {"outputs": {"run": {"value": is_a_push}}}}
+    hub.configure(decide=workflow("decide", ["a"], gives))
     jobs = {
         "an output": {"decide": {"outputs": {"run": is_a_push}}, "test": test},
         "a call's output": {"decide": call("decide"), "test": test},
@@ -220,6 +220,16 @@ def test_a_called_path_filter_pays_for_the_push_copy(world, hub):
     hub.configure(one_line_plan(), ci=ci, changes=changes)
     run = hub.open_pull_request().run().play()
     assert (run.conclusions["test"], shown_soon(world, hub)) == ("skipped", GREEN)
+
+
+def test_a_call_that_reads_no_outputs_does_not_follow_the_call_that_it_needs(world, hub):
+    hub.actions.remote[REMOTE] = called({"a": {}})
+    jobs = {"build": {"uses": REMOTE}, "x": call("inner") | {"needs": "build", "if": "failure()"}}
+    shared = "${{ github.head_ref || github.ref_name }}"
+    ci = workflow("ci", jobs, ["push", "pull_request"], group=shared)
+    hub.configure(one_line_plan(), ci=ci, inner=called({"a": {}}))
+    hub.open_pull_request().run().play()
+    assert shown_soon(world, hub) == GREEN
 
 
 def test_a_called_check_does_not_echo_what_its_call_needs(world, hub):

@@ -202,8 +202,14 @@ def test_a_draft_that_skipped_every_job_must_run_again_if_that_may_be_why(
 
 
 @IN_MEMORY
-def test_a_named_job_that_passed_for_the_push_gives_the_pull_requests_run_a_minute(world, hub):
-    hub.configure(plan("ci / test"), ci=workflow("ci", ["test"], ["push", "pull_request"]))
+@pytest.mark.parametrize(
+    ("condition", "status"), [("true", "Succeeded"), ("github.event_name != 'push'", "Skipped")]
+)
+def test_a_named_job_that_passed_for_the_push_gives_the_pull_requests_run_a_minute(
+    world, hub, condition, status
+):
+    ci = workflow("ci", {"lint": {}, "test": {"if": condition}}, ["push", "pull_request"])
+    hub.configure(plan({"name": "ci / test", "allow_skip": True}), ci=ci)
     hub.push("topic")
     hub.run(event="push").play()
     hub.open_pull_request(conflicts=True)  # So that no run starts.
@@ -211,4 +217,4 @@ def test_a_named_job_that_passed_for_the_push_gives_the_pull_requests_run_a_minu
     assert "success" not in hub.ever_shown()
     world.tick(2)
     assert shown(world, hub) == GREEN
-    assert world.guard()["stages"][0]["jobs"] == {"ci / test": "Succeeded"}
+    assert world.guard()["stages"][0]["jobs"] == {"ci / test": status}

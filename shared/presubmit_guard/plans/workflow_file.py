@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from msgspec import Meta, Struct, msgpack
 from msgspec.structs import replace
@@ -85,8 +85,7 @@ def outline_in_full(path: str, read: Callable[[str], WorkflowFile | None]) -> Ou
         jobs[at] = replace(jobs[at], may_fetch_the_head=True)
     tell_the_lane = with_callers(calls_that_read_the_lane)
     for at, job in enumerate(jobs):
-        may_read_outputs = job.calls_a_workflow or "outputs" in job.condition
-        if may_read_outputs and not tell_the_lane.isdisjoint(job.needs or ()):
+        if job.reads_outputs and not tell_the_lane.isdisjoint(job.needs or ()):
             jobs[at] = replace(job, follows_lane=True)
     return replace(file.outline, jobs=tuple(jobs), concurrency=concurrency)
 
@@ -116,7 +115,8 @@ def to_workflow_file(content: object) -> WorkflowFile:
     concurrency = concurrency_of([file.concurrency, *(job.concurrency for job in jobs)])
     calls = {at: str(job.uses) for at, job in enumerate(jobs) if job.uses}
     own = outline(file.jobs, concurrency, on, file.env)
-    return WorkflowFile(name, on, own, concurrency, calls, reads_the_lane((file.jobs, file.env)))
+    parts = (part for key, part in cast(dict[str, object], content).items() if key != "concurrency")
+    return WorkflowFile(name, on, own, concurrency, calls, any(map(reads_the_lane, parts)))
 
 
 def _trigger(field: str, filters: object) -> Trigger:

@@ -135,14 +135,16 @@ class FileOnCommit:
         if not found:
             return []
         newer_run = self._await_run_since_retarget() or self._await_run_since_ready()
-        return found + (newer_run or self._await_the_pull_requests_run(found))
+        return found + (newer_run or self._await_the_pull_requests_run(job, found))
 
-    def _await_the_pull_requests_run(self, found: Sequence[Standing]) -> list[Standing]:
-        """A job may have passed for the push before its pull request was opened. Give that run a
-        minute to start. It never does if a workflow opened the pull request."""
-        if not self._pulls_without_a_run or any(e.outcome is not Outcome.PASSED for e in found):
+    def _await_the_pull_requests_run(self, job: str, found: Sequence[Standing]) -> list[Standing]:
+        """A job may have passed for the push before its pull request was opened. Give the pull
+        request's run a minute to start. It never does if a workflow opened the pull request."""
+        has_passed = all(each.passes(self.rule_of(job).allow_skip) for each in found)
+        if not (has_passed and self._pulls_without_a_run):
             return []
-        possible = self.started.awaiting(self.path, Wait.POSSIBLE_START, Why.POSSIBLE)
+        lane = Lane(ACTIONS, self.path, PULL_REQUEST)
+        possible = awaited(lane, Wait.POSSIBLE_START, Note(Why.POSSIBLE))
         return [replace(possible, status=found[0].status)]
 
     @property

@@ -153,7 +153,8 @@ def _outline_job(
     continues = job.continue_on_error
     knows_the_head = not readers.head.isdisjoint((at, *sources))
     inputs = lowered(job.inputs)  # A call's `with` can skip its jobs, as its `if` can.
-    is_told_the_lane = "outputs" in condition + inputs and not readers.lane.isdisjoint(sources)
+    reads_outputs = "outputs" in condition + inputs
+    is_told_the_lane = reads_outputs and not readers.lane.isdisjoint(sources)
     return OutlinedJob(
         name=normal(job.name or id),
         needs=needs,
@@ -165,6 +166,7 @@ def _outline_job(
         follows_lane=is_told_the_lane
         or bool(_LANE_IN_IF.search(condition))
         or reads_the_lane(inputs),
+        reads_outputs=reads_outputs,
         is_summary=not is_a_call and is_summary(job.steps, job.env),
         continues_on_error=continues if isinstance(continues, bool) and not is_a_call else None,
         timeout_ms=int(minutes) * 60_000 if is_timed else None,

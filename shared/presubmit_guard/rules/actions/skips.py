@@ -54,8 +54,9 @@ def is_decided_in_a_call(skip: Result) -> bool:
     """Whether a call's input or output may be the reason for the skip. We know neither value. In a
     called job's outline, `inputs` is spelt `vars`."""
     chain = _chain(skip)
-    conditions = "".join(job.condition for each in chain for job in each.outlines)
-    may_read_one = not conditions or "vars" in conditions or "outputs" in conditions
+    jobs = [job for each in chain for job in each.outlines]
+    conditions = "".join(job.condition for job in jobs)
+    may_read_one = not conditions or "vars" in conditions or any(e.reads_outputs for e in jobs)
     is_near_a_call = any(job.calls_a_workflow for job in _needed(skip))
     return (may_read_one and is_near_a_call) or any(map(is_in_an_unread_call, chain))
 

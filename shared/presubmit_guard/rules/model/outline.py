@@ -15,6 +15,7 @@ class OutlinedJob(Stored, frozen=True, array_like=True):
     follows_actor: bool = True  # Or on who did.
     follows_draft: bool = True  # Or on whether the pull request was a draft then.
     follows_lane: bool = True  # Or on whether the run is for a push or for a pull request.
+    reads_outputs: bool = True  # Its `if`, or a call's `with`, reads another job's outputs.
     is_summary: bool = False  # It only reports how the jobs that it needs went.
     continues_on_error: bool | None = None
     timeout_ms: int | None = None
