@@ -72,6 +72,16 @@ def test_a_twin_that_is_carried_over_replaces_no_failure_of_another_run(world, h
     assert hub.state == "failure"
 
 
+def test_one_press_mends_twins_that_failed_in_two_runs(world, hub):
+    hub.configure(one_line_plan(), ci=TWINS)
+    pull = hub.open_pull_request()
+    runs = [pull.run().play(one="failure"), pull.start_run().play(two="failure")]
+    hub.press("Re-run failed")
+    for run in runs:
+        run.play()
+    assert ([run.attempt for run in runs], hub.state) == ([2, 2], "success")
+
+
 def test_a_twin_that_is_carried_over_replaces_no_pass_of_another_run(world, hub):
     hub.configure(plan("ci / a"), ci=TWINS)
     pull = hub.open_pull_request()

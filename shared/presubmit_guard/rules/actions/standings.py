@@ -130,15 +130,13 @@ class Standings:
         """The failures that are not cleared, and the owed results that are not paid.
 
         Usually a lane gives only its latest failure and its latest owed result, since a pass in
-        that run also resolves the earlier ones. Every run gives its own if the commit has had two
-        bases, or if the owed job may be skipped because of a run's event or actor.
+        that run also resolves the earlier ones. Where it might not, every run gives its own.
         """
         latest = {}
         wrong = (each for each in results if each.outcome >= Outcome.OWED)
         for each in sorted(wrong, key=_recency):
             if self._workflow.stands(each, self._rule_of(each.name).skip_clears):
-                may_be_skipped = each.outcome is Outcome.OWED and may_depend_on_the_event(each)
-                stands_alone = may_be_skipped or self._scope.has_had_two_bases
+                stands_alone = self._scope.has_had_two_bases or _needs_its_own_rerun(each)
                 latest[each.owner if stands_alone else each.owner.event, each.outcome] = each
         return [self._unresolved_standing(each, results) for each in latest.values()]
 
@@ -266,6 +264,14 @@ class Standings:
 
 def _lane(run: Run) -> Lane:
     return Lane(ACTIONS, run.path, run.event)
+
+
+def _needs_its_own_rerun(result: Result) -> bool:
+    """Another run may skip an owed job because of its event or actor. And where jobs share a name,
+    another run's re-run repeats only those that failed there, which is too few to clear this."""
+    if result.outcome is Outcome.OWED:
+        return may_depend_on_the_event(result)
+    return len(result.owner.by_name[result.name]) > 1
 
 
 def _recency(result: Result) -> tuple[bool, int, Date, bool]:
