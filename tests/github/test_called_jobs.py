@@ -186,6 +186,14 @@ def test_a_matrix_does_not_take_the_name_of_a_remote_job(world, hub):
     assert shown(world, hub) == GREEN
 
 
+def displace_the_push_copy(hub, jobs, **files):
+    """Gives the `pull_request` run, played to its end."""
+    shared = "${{ github.head_ref || github.ref_name }}"
+    ci = workflow("ci", jobs, ["push", "pull_request"], group=shared)
+    hub.configure(one_line_plan(), ci=ci, **files)
+    return hub.open_pull_request().run().play()
+
+
 @pytest.mark.parametrize(
     "through", ["an output", "a call's output", "a fork", "an input", "another repository"]
 )
@@ -203,10 +211,7 @@ def test_a_skip_for_the_event_does_not_pay_for_the_push_copy(world, hub, through
         "an input": {"lint": {}, "x": call("inner") | {"with": {"run": is_a_push}}},
         "another repository": {"lint": {}, "x": {"uses": REMOTE}},
     }
-    shared = "${{ github.head_ref || github.ref_name }}"
-    ci = workflow("ci", jobs[through], ["push", "pull_request"], group=shared)
-    hub.configure(one_line_plan(), ci=ci, inner=called({"test": {"if": "inputs.run"}}))
-    hub.open_pull_request().run().play()
+    displace_the_push_copy(hub, jobs[through], inner=called({"test": {"if": "inputs.run"}}))
     assert shown_soon(world, hub) == RED
 
 
@@ -214,21 +219,14 @@ def test_a_called_path_filter_pays_for_the_push_copy(world, hub):
     gives = {"workflow_call": {"outputs": {"code": {"value": "${{ jobs.a.outputs.code }}"}}}}
     changes = workflow("changes", {"a": {"outputs": {"code": "false"}}}, gives)
     test = {"needs": "changes", "if": "needs.changes.outputs.code == 'true'"}
-    shared = "${{ github.head_ref || github.ref_name }}"
-    jobs = {"changes": call("changes"), "test": test}
-    ci = workflow("ci", jobs, ["push", "pull_request"], group=shared)
-    hub.configure(one_line_plan(), ci=ci, changes=changes)
-    run = hub.open_pull_request().run().play()
+    run = displace_the_push_copy(hub, {"changes": call("changes"), "test": test}, changes=changes)
     assert (run.conclusions["test"], shown_soon(world, hub)) == ("skipped", GREEN)
 
 
 def test_a_call_that_reads_no_outputs_does_not_follow_the_call_that_it_needs(world, hub):
     hub.actions.remote[REMOTE] = called({"a": {}})
     jobs = {"build": {"uses": REMOTE}, "x": call("inner") | {"needs": "build", "if": "failure()"}}
-    shared = "${{ github.head_ref || github.ref_name }}"
-    ci = workflow("ci", jobs, ["push", "pull_request"], group=shared)
-    hub.configure(one_line_plan(), ci=ci, inner=called({"a": {}}))
-    hub.open_pull_request().run().play()
+    displace_the_push_copy(hub, jobs, inner=called({"a": {}}))
     assert shown_soon(world, hub) == GREEN
 
 

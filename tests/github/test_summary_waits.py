@@ -1,4 +1,4 @@
-"""A named summary job that passed over a skip waits for its run only if that is about to end."""
+"""When a named summary job that allowed a skip must wait for the end of its run."""
 
 import pytest
 

@@ -226,7 +226,7 @@ def test_a_labels_run_that_skips_a_required_job_is_no_run_for_its_base(world, hu
     assert shown(world, hub) == expected
 
 
-@pytest.mark.parametrize("backend", ["memory"])
+@IN_MEMORY
 @pytest.mark.parametrize(("branches", "expected"), [(["main"], RED), (["release"], GREEN)])
 def test_a_push_run_does_not_stand_in_for_the_run_of_a_new_base(world, hub, branches, expected):
     on = {"push": {"branches": ["topic"]}, "pull_request": {"branches": branches}}

@@ -83,6 +83,8 @@ def outline_in_full(path: str, read: Callable[[str], WorkflowFile | None]) -> Ou
     with_callers = Calls(Outline(tuple(jobs))).with_callers
     for at in with_callers(calls_that_fetch_the_head):
         jobs[at] = replace(jobs[at], may_fetch_the_head=True)
+    # Say `test` has `if: needs.plan.outputs.run`, and the file that `plan` calls reads
+    # `github.event_name`. Then `test` may run for a push, and be skipped for a pull request.
     tell_the_lane = with_callers(calls_that_read_the_lane)
     for at, job in enumerate(jobs):
         if job.reads_outputs and not tell_the_lane.isdisjoint(job.needs or ()):
@@ -115,6 +117,7 @@ def to_workflow_file(content: object) -> WorkflowFile:
     concurrency = concurrency_of([file.concurrency, *(job.concurrency for job in jobs)])
     calls = {at: str(job.uses) for at, job in enumerate(jobs) if job.uses}
     own = outline(file.jobs, concurrency, on, file.env)
+    # A concurrency group often reads the event's name, but it decides no output.
     parts = (part for key, part in cast(dict[str, object], content).items() if key != "concurrency")
     return WorkflowFile(name, on, own, concurrency, calls, any(map(reads_the_lane, parts)))
 

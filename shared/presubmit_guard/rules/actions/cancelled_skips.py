@@ -30,7 +30,8 @@ def may_pass_over_a_cancellation(summary: Result) -> bool:
 
 
 def _may_run_when_cancelled(job: Result) -> bool:
-    """Such as one with `if: always()`. That it runs says nothing either way."""
+    """Whether its `if` may be true in a cancelled run, as `always()` is. Such a job does not show
+    that the run is still going."""
     written = (each.condition for each in job.outlines if each.has_status_function)
     then = (each.replace("cancelled()", "true").replace("success()", "false") for each in written)
     return any(evaluate(each, {}) is not False for each in then)

@@ -1,7 +1,7 @@
 """In which runs `github.event.pull_request.draft` may have been true.
 
-It was true in every run from before the pull request was marked ready. And after `git push && gh pr
-ready`, GitHub may create the push's run late, and still give it the draft flag.
+It was true in every run from before the pull request was marked ready. And after
+`git push && gh pr ready`, GitHub may create the push's run late, and still give it the draft flag.
 """
 
 from collections.abc import Collection, Sequence

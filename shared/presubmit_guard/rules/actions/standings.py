@@ -267,8 +267,12 @@ def _lane(run: Run) -> Lane:
 
 
 def _needs_its_own_rerun(result: Result) -> bool:
-    """Another run may skip an owed job because of its event or actor. And where jobs share a name,
-    another run's re-run repeats only those that failed there, which is too few to clear this."""
+    """Whether re-running another run of the lane might leave this result standing.
+
+    - It is owed, and its `if` reads the event or the actor. The other run may skip it.
+    - It failed, and two jobs are called `lint`. Both must pass again to clear it, but the other
+      run's re-run repeats only the one that failed there.
+    """
     if result.outcome is Outcome.OWED:
         return may_depend_on_the_event(result)
     return len(result.owner.by_name[result.name]) > 1

@@ -42,6 +42,7 @@ def dated_back(
 
 def after_deadline(job: JobProgress) -> JobProgress:
     if job.wait is Wait.POSSIBLE_START:
+        # Nothing started. A named job that had passed in its `push` run keeps that status.
         status = job.status if job.status.always_passes else Status.SKIPPED
         return replace(job, state=JobState.PASSED, status=status)
     is_running = job.status is Status.IN_PROGRESS and not job.is_unreported
