@@ -34,12 +34,7 @@ _SHOWN = {
 }
 _LET_A_MERGE_THROUGH = "success", "neutral", "skipped"
 _PRESS = "check_run.requested_action"
-_MAY_CHANGE_A_VERDICT = (
-    "check_run",
-    "pull_request.ready",
-    "pull_request.converted_to_draft",
-    "pull_request.edited",  # The App may learn of a push and a later retarget in one answer.
-)
+_MAY_CHANGE_A_VERDICT = "check_run", "pull_request.ready", "pull_request.converted_to_draft"
 
 
 class GitHubSeed(WithGitHub):
